@@ -1,0 +1,6 @@
+"""The observed population of SALT2 parameters: densities, p-values and presets."""
+
+import lazy_loader
+
+# The public names are listed once, in __init__.pyi, and imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,6 @@
+from .joint import Population as Population
+from .mixture import Mixture as Mixture
+from .mixture import SplitNormal as SplitNormal
+from .presets import PRESETS as PRESETS
+from .presets import as_population as as_population
+from .presets import p_value as p_value
