@@ -1,4 +1,5 @@
 from .joint import Population as Population
+from .marginals import Marginal as Marginal
 from .mixture import Mixture as Mixture
 from .mixture import SplitNormal as SplitNormal
 from .presets import PRESETS as PRESETS

@@ -57,9 +57,11 @@ def _blurred(
 ) -> float:
     """log ∫ color(t) · delta(m − slope · t) · N(c − t; scatter) dt.
 
-    The integrand is Gaussian wherever t stays on one side of both modes.
+    The integrand is Gaussian wherever t stays on one side of both modes. An infinite
+    ``scatter`` leaves the last factor out.
     """
     total = -math.inf
+    width = scatter if scatter < math.inf else math.exp(-_LOG_SQRT_2PI)
     for i in range(2 * colors.shape[0]):
         log_c, mode, sigma_c = colors[i // 2, 0], colors[i // 2, 1], colors[i // 2, 2 + i % 2]
         for j in range(2 * deltas.shape[0]):
@@ -82,7 +84,7 @@ def _blurred(
             root = math.sqrt(1 / (sigma_c * sigma_c) + 1 / (scatter * scatter) + lean * lean)
             center = (z_c / scatter + z_m * lean) / root
             piece = _log_normal_between(low * root - center, high * root - center)
-            piece += 0.5 * (center * center - z_c * z_c - z_m * z_m) - math.log(root * scatter)
+            piece += 0.5 * (center * center - z_c * z_c - z_m * z_m) - math.log(root * width)
             total = _log_add(log_c + log_m + piece, total)
     return total
 

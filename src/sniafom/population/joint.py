@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, as_floats
+from .._arrays import Floats
 from .._files import PathLike, atomic_path
 from ..errors import InputError, ReadError
 from ._kernels import blurred_logpdf, mixture_logpdf
 from ._levels import Levels, tally_line, tally_plane
-from .mixture import Mixture, finite_number
+from ._numbers import broadcast_copies, finite_number
+from .marginals import Marginal, gaussian_offset, median
+from .mixture import Mixture
 
 _FORMAT, _FORMAT_VERSION = "sniafom population", 1
 _VARIABLES = ("x1", "c", "delta")
@@ -124,6 +126,48 @@ class Population:
         offset = self.beta * c + self.scatter_slope * residual + delta
         return x1, c + residual, self.standard_magnitude - self.alpha * x1 + offset
 
+    def marginal(self, first: str, second: str) -> Marginal:
+        """The distribution of two variables, with the third integrated out.
+
+        Choose from "x1", "c" and either "M_B" or "M_corr", which is M_B + alpha · x1 − beta · c.
+        """
+        return Marginal(self, first, second)
+
+    def corrected_magnitude(self, x1: Any, c: Any, M_B: Any) -> Floats:
+        """M_B + alpha · x1 − beta · c."""
+        x1, c, M_B = broadcast_copies(x1=x1, c=c, M_B=M_B)
+        return M_B + self.alpha * x1 - self.beta * c
+
+    def offsets(self, x1: Any, c: Any, M_B: Any) -> Floats:
+        """How far x1, c and the corrected magnitude each lie from their `medians`.
+
+        Returns
+        -------
+        ndarray, shape (3, ...)
+            The number of standard deviations at which a Gaussian has the same percentile.
+        """
+        values = broadcast_copies(x1=x1, c=c, M_B=self.corrected_magnitude(x1, c, M_B))
+        values[2] -= self.standard_magnitude
+        return np.array(
+            [gaussian_offset(*line, x) for line, x in zip(self._lines, values, strict=True)]
+        )
+
+    @cached_property
+    def medians(self) -> tuple[float, float, float]:
+        """The medians of x1, c and the corrected magnitude."""
+        x1, c, delta = (median(*line) for line in self._lines)
+        return x1, c, self.standard_magnitude + delta
+
+    @property
+    def _lines(self) -> list[tuple[Mixture, float]]:
+        """x1, c and the corrected magnitude less M0: each a mixture and a Gaussian blur."""
+        lever = abs(self.beta - self.scatter_slope)
+        return [
+            (self.x1, 0),
+            (self.c, self.color_scatter),
+            (self.delta, lever * self.color_scatter),
+        ]
+
     def _log_density(self, x1: Any, c: Any, M_B: Any) -> Floats:
         x1, c, m = broadcast_copies(x1=x1, c=c, M_B=M_B)
         shape = x1.shape
@@ -197,23 +241,9 @@ class Population:
         return self.from_dict, (self.to_dict(),)
 
 
-def broadcast_copies(**named: Any) -> list[Floats]:
-    """Writable, contiguous float copies of the arguments, all of one shape."""
-    arrays = [as_floats(values, name) for name, values in named.items()]
-    try:
-        shape = np.broadcast(*arrays).shape
-    except ValueError:
-        shapes = ", ".join(f"{name} {a.shape}" for name, a in zip(named, arrays, strict=True))
-        raise InputError(f"The shapes do not broadcast: {shapes}.") from None
-    return [
-        np.asarray(a, order="C") if a.shape == shape else np.broadcast_to(a, shape).copy()
-        for a in arrays
-    ]
-
-
 @lru_cache(maxsize=64)
 def _integrate(x1: Mixture, c: Mixture, delta: Mixture, scatter: float, slope: float) -> Levels:
-    """The p-value table. Shearing the axes keeps volumes, so α, β and M0 do not enter by that."""
+    """The p-value table. α, β and M0 only shear and shift the axes, which keeps volumes."""
     if not scatter:
         return Levels.of_independent([tally_line(x1), tally_line(c), tally_line(delta)])
 
@@ -231,4 +261,5 @@ def _integrate(x1: Mixture, c: Mixture, delta: Mixture, scatter: float, slope: f
         for color in map(Mixture, c)
         for offset in map(Mixture, delta)
     ]
-    return Levels.of_independent([tally_line(x1), tally_plane(logpdf, proposals)])
+    plane = tally_plane(logpdf, proposals, 46368 if len(proposals) == 1 else 28657)
+    return Levels.of_independent([tally_line(x1), plane])

@@ -11,14 +11,7 @@ import numpy as np
 from .._arrays import Floats, as_floats
 from ..errors import InputError
 from ._kernels import mixture_logpdf
-
-
-def finite_number(value: Any, name: str) -> float:
-    """``value`` as a float, or an error that names it."""
-    array = as_floats(value, name)
-    if array.ndim or not math.isfinite(array):
-        raise InputError(f"{name} must be one finite number, but is {value!r}.")
-    return float(array)
+from ._numbers import finite_number
 
 
 @dataclass(frozen=True)
