@@ -1,0 +1,3 @@
+from .formats import FORMATS as FORMATS
+from .reading import read as read
+from .reading import read_all as read_all
