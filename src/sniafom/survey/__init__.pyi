@@ -1,0 +1,10 @@
+from .color_prior import balt as balt
+from .colors import ColorSlopes as ColorSlopes
+from .colors import color_budget as color_budget
+from .colors import color_slopes as color_slopes
+from .colors import diluted_beta as diluted_beta
+from .cosmology import CosmologyFit as CosmologyFit
+from .cosmology import fit_cosmology as fit_cosmology
+from .distances import distance_modulus as distance_modulus
+from .hubble import HubbleFit as HubbleFit
+from .hubble import salt2mu as salt2mu

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from astropy.cosmology import FlatwCDM
+from scipy.optimize import least_squares
+from survey.mock_samples import mock_sample
+
+from sniafom import survey
+from sniafom.errors import InputError
+
+
+def exact_distances(n, error, omega_m=0.3, w=-1.0):
+    z = np.linspace(0.02, 1.2, n)
+    mu = FlatwCDM(65, omega_m, w0=w).distmod(z).value
+    return {"z": z, "mu": mu, "mu_err": np.full(n, error)}
+
+
+@pytest.mark.parametrize("z_max", [0.01, 2.5, 1100])
+@pytest.mark.parametrize(("omega_m", "w"), [(0.3, -1), (0.05, -2), (0.9, -0.3), (1, -1), (0, -0.7)])
+def test_distances_match_astropy(omega_m, w, z_max):
+    z = np.geomspace(1e-4, z_max, 30)
+    expected = FlatwCDM(73, omega_m, w0=w).distmod(z).value
+    np.testing.assert_allclose(survey.distance_modulus(z, omega_m, w, h0=73), expected, atol=1e-5)
+
+
+def test_distance_shapes_and_bad_values():
+    assert np.shape(survey.distance_modulus(0.1)) == ()
+    assert survey.distance_modulus([]).shape == (0,)
+    mu = survey.distance_modulus([[0.1, 0], [np.nan, -1]])
+    assert np.isnan(mu).tolist() == [[False, True], [True, True]]
+    moved = survey.distance_modulus(0.1, z_helio=0.11)
+    assert moved - mu[0, 0] == pytest.approx(5 * np.log10(1.11 / 1.1))
+    with pytest.raises(InputError, match="omega_m"):
+        survey.distance_modulus(0.1, -1, 0.3)
+
+
+def test_fit_with_priors_matches_brute_force_on_astropy_distances():
+    data = exact_distances(60, 0.02)
+
+    def pulls(p):
+        universe = FlatwCDM(70, p[0], w0=p[1])
+        near, far = (universe.comoving_distance([0.35, 1089]) / universe.hubble_distance).value
+        a = np.sqrt(p[0]) * universe.efunc(0.35) ** (-1 / 3) * (near / 0.35) ** (2 / 3)
+        supernovae = (data["mu"] - universe.distmod(data["z"]).value - p[2]) / data["mu_err"]
+        return [*supernovae, (a - 0.469) / 0.017, (np.sqrt(p[0]) * far - 1.710) / 0.019]
+
+    best = least_squares(pulls, [0.3, -1, 0])
+    points = np.array(
+        [(o, w) for o in np.linspace(0.2, 0.38, 19) for w in np.linspace(-1.2, -0.75, 19)]
+    )
+    chi2 = []
+    for point in points:
+        both = np.array(pulls([*point, 0]))
+        chi2.append(60 * both[:60].var() + (both[60:] ** 2).sum())
+    posterior = np.exp(-np.array(chi2) / 2)
+    errors = np.sqrt(np.diag(np.cov(points.T, aweights=posterior, ddof=0)))
+    fit = survey.fit_cosmology(data)
+    assert (fit.omega_m, fit.w) == pytest.approx(np.average(points, 0, posterior), abs=2e-4)
+    assert (fit.omega_m_err, fit.w_err) == pytest.approx(errors, rel=0.01)
+    assert fit.chi2 == pytest.approx(2 * best.cost, abs=0.02)
+    np.testing.assert_allclose(fit.contour_levels(), [2.30, 6.16], atol=0.06)
+
+
+@pytest.mark.parametrize("error", [2e-3, 1e-4, 1e-5])
+@pytest.mark.parametrize("priors", [(), "cmb", ("bao", "cmb")])
+def test_a_narrow_posterior_is_resolved(error, priors):
+    data = exact_distances(100, error, 0.337, -0.813)
+    fit = survey.fit_cosmology(data, priors=priors, center=(0.337, -0.813))
+    assert abs(fit.w + 0.813) < 0.1 * fit.w_err
+    assert abs(fit.omega_m - 0.337) < 0.1 * fit.omega_m_err
+
+
+def test_w_is_recovered_from_a_sample():
+    distances = survey.salt2mu(mock_sample(30_000, omega_m=0.28, w=-0.85), bins=20)
+    fit = survey.fit_cosmology(distances, center=(0.28, -0.85))
+    assert abs(fit.w + 0.85) < 3 * fit.w_err < 0.1
+    assert fit.to_table()["w"][0] == fit.w
+
+
+@pytest.mark.parametrize("options", [{"priors": "h0"}, {"center": (-1, 0.3)}, {"w_range": (0, -2)}])
+def test_bad_options_are_explained(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        survey.fit_cosmology(exact_distances(10, 0.1), **options)
