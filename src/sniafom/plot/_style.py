@@ -46,7 +46,8 @@ def plain_legend(
     owner: Axes | Figure, handles: list[Any], labels: list[str], **options: Any
 ) -> Any:
     """A legend whose labels appear as typed, even with dollar signs or a leading underscore."""
-    options = {"frameon": False, "fontsize": "small"} | options
+    options.setdefault("frameon", False)
+    options.setdefault("fontsize", "small")
     legend = owner.legend(handles, [" "] * len(labels), **options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **PLAIN)

@@ -73,13 +73,13 @@ def tally_line(mixture: Mixture) -> Tally:
 def tally_plane(
     logpdf: Callable[[Floats, Floats], Floats],
     proposals: Sequence[tuple[Floats, Floats]],
-    n: int,
 ) -> Tally:
     """Tally two dependent variables, given the mean and covariance of each component.
 
-    Each component gets a lattice of ``n`` draws, a Fibonacci number, thinning outwards. A draw's
-    volume is one over the number density of all the lattices together.
+    Each component gets a Fibonacci lattice of draws, thinning outwards. A draw's volume is one
+    over the number density of all the lattices together.
     """
+    n = 75025 if len(proposals) == 1 else 28657
     span = math.asinh(2 * _REACH)  # Skewed components reach farther than Gaussian ones.
     lattice = np.array([(np.arange(n) + 0.5) / n, (np.arange(n) * _GOLDEN + 0.5) % 1])
     z = np.sinh(span * (2 * lattice - 1))

@@ -261,5 +261,4 @@ def _integrate(x1: Mixture, c: Mixture, delta: Mixture, scatter: float, slope: f
         for color in map(Mixture, c)
         for offset in map(Mixture, delta)
     ]
-    plane = tally_plane(logpdf, proposals, 46368 if len(proposals) == 1 else 28657)
-    return Levels.of_independent([tally_line(x1), plane])
+    return Levels.of_independent([tally_line(x1), tally_plane(logpdf, proposals)])

@@ -147,7 +147,7 @@ def _levels(marginal: Marginal) -> Levels:
         with np.errstate(divide="ignore"):
             return np.log(marginal.pdf(first, second))
 
-    return Levels.of_independent([tally_plane(logpdf, proposals, 17711)])
+    return Levels.of_independent([tally_plane(logpdf, proposals)])
 
 
 def _cdf(mixture: Mixture, blur: float, x: Floats) -> Floats:

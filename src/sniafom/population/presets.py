@@ -13,9 +13,67 @@ from .joint import Population
 _D13 = Population(
     name="diemer2013", citation="Diemer et al. 2013, ApJ 773, 119, Table 1", training="salt2-2.0"
 )
+
+# What the twelve fits make of the two spectral scatter models, Chotard et al. 2011 and Guy et al.
+# 2010. The residual color of the first is the 0.04 that S14 quote. See docs/populations.md.
+_C11 = {"color_scatter": 0.04, "scatter_slope": 0.36, "delta": (0, 0.03, 0.03)}
+_G10 = {"color_scatter": 0.023, "scatter_slope": 0.97, "delta": (0, 0.107, 0.107)}
+
+_S14 = _D13.replace(
+    name="scolnic2014",
+    citation="Scolnic et al. 2014, ApJ 780, 37, §3.1",
+    c=(-0.1, 0, 0.12),
+    beta=4.1,
+    **_C11,
+)
+
+
+def _without_dust(dusty: Population) -> Population:
+    """Hold the dust color at its blue edge, which leaves the residual color alone."""
+    edge = dusty.c[0].mode
+    return dusty.replace(
+        name=f"{dusty.name}-dust-free",
+        citation=f"Derived from {dusty.citation}",
+        c=(edge, dusty.color_scatter, dusty.color_scatter),
+        beta=dusty.scatter_slope,
+        M0=dusty.M0 + (dusty.beta - dusty.scatter_slope) * edge,
+        color_scatter=0,
+        scatter_slope=0,
+    )
+
+
+def _sk16(name: str, c: tuple[float, ...], x1: tuple[float, ...]) -> Population:
+    g10 = name.endswith("g10")
+    return _D13.replace(
+        name=f"scolnic2016-{name}",
+        citation="Scolnic & Kessler 2016, ApJL 822, L35",
+        training="salt2-2.4",
+        x1=x1,
+        c=c,
+        alpha=0.14 if g10 else 0.15,
+        beta=3.1 if g10 else 3.8,
+        **(_G10 if g10 else _C11),
+    )
+
+
 _ALL = [
     _D13,
     _D13.replace(name="diemer2013-basic", c=_D13.c[0], delta=_D13.delta[0]),
+    # D13 give the mode but not the widths, which are fitted here by the procedure they describe.
+    _D13.replace(
+        name="diemer2013-dereddened",
+        citation="Reconstructed from Diemer et al. 2013, ApJ 773, 119, §4.1.2",
+        c=(0, 0.096, 0.053),
+    ),
+    _S14,
+    _without_dust(_S14),
+    _sk16("g10", (-0.043, 0.052, 0.107), (0.945, 1.553, 0.257)),
+    _sk16("c11", (-0.062, 0.032, 0.113), (0.938, 1.551, 0.26)),
+    _sk16("high-z-g10", (-0.054, 0.043, 0.101), (0.973, 1.472, 0.222)),
+    _sk16("high-z-c11", (-0.10, 0.003, 0.12), (0.964, 1.467, 0.235)),
+    _sk16("low-z-g10", (-0.055, 0.023, 0.150), (0.436, 3.118, 0.724)),
+    _sk16("ps1-g10", (-0.077, 0.029, 0.121), (0.604, 1.029, 0.363)),
+    _sk16("ps1-c11", (-0.103, 0.003, 0.129), (0.589, 1.026, 0.381)),
 ]
 
 PRESETS = MappingProxyType({population.name: population for population in _ALL})
