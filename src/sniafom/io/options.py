@@ -19,6 +19,10 @@ Loaders = dict[str, Callable[["Options"], AnyModel]]
 
 # No code steps by this many days, and none by fewer seconds.
 LONGEST_STEP = 1000.0
+NO_SCALE = (
+    "it has no absolute scale. Pass peak_magnitude= (its absolute peak B), "
+    "or distance= and flux_unit= if you know them."
+)
 _GAP_MAGNITUDE = 90.0
 
 
@@ -87,12 +91,14 @@ class Options:
             raise InputError("every magnitude in it is a gap.")
         if self.distance is not None:
             values -= 5 * np.log10(self.distance.to_value(u.pc) / 10)
+        system = self.system
+        if not isinstance(system, str):
+            stated = {band: name for band, name in (systems or {}).items() if band in magnitudes}
+            system = {**stated, **(system or {})}
         return LightCurves(
             self._days(time, time_unit),
             dict(zip(magnitudes, values, strict=True)),
-            self.system
-            if isinstance(self.system, str)
-            else {**(systems or {}), **(self.system or {})},
+            system,
             name=self.name,
             **metadata,
         )

@@ -18,15 +18,10 @@ import numpy as np
 from .._arrays import read_only
 from ..errors import InputError, ReadError
 from ..spectra import Spectra
-from .formats import FORMATS
+from .formats import FORMATS, GENERAL_FORMATS
 from .options import AnyModel, Loaders, Options
-from .text import MAX_VALUES, TextFile, find, plain_name
+from .text import MAX_VALUES, TextFile, find, model_name, plain_name
 from .units import as_distance, as_unit
-
-_FORMAT_SUFFIXES = frozenset(
-    {".txt", ".dat", ".csv", ".tsv", ".ecsv", ".tab", ".out", ".mag", ".sed", ".json"}
-    | {".h5", ".hdf5", ".fits", ".fit"}
-)
 
 
 def read(
@@ -241,8 +236,7 @@ def _read_path(
         format = format or _fixed_names()[file_name]
         default_name = Path(os.path.abspath(path)).parent.name
     else:
-        stem, suffix = os.path.splitext(file_name)
-        default_name = stem if suffix.lower() in _FORMAT_SUFFIXES else file_name
+        default_name = model_name(path)
     with TextFile(path, options.max_values) as file:
         reader = _readers()[format or _recognise(file)]
         found: AnyModel | Loaders = reader.read(
@@ -266,15 +260,19 @@ def _main_file(folder: Path, format: str | None) -> Path:
 
 
 def _recognise(file: TextFile) -> str:
-    candidates = [format for format, reader in _readers().items() if reader.recognises(file)]
-    if len(candidates) == 1:
-        return candidates[0]
-    if candidates:
-        raise file.error(f"it could be {' or '.join(candidates)}. Choose with format=.")
+    for formats in (FORMATS[: -len(GENERAL_FORMATS)], GENERAL_FORMATS):
+        candidates = [format for format in formats if _readers()[format].recognises(file)]
+        if len(candidates) == 1:
+            return candidates[0]
+        if candidates:
+            raise file.error(f"it could be {' or '.join(candidates)}. Choose with format=.")
     row = file.first_row()
+    width = len(row.cells())
+    likely = {3: "format='three-column'", 11: "format='polin' (time, u g r i z U B V R I)"}
+    remedy = likely.get(width, f"format= with one of {', '.join(FORMATS)}")
     raise file.error(
-        f"these {len(row.cells())} columns match no format. Name the columns in a header, as in "
-        f"'time U B V R', or pass format= with one of {', '.join(FORMATS)}.",
+        f"nothing says what these {width} columns hold. "
+        f"Add a header such as 'time U B V R', or pass {remedy}.",
         row,
     )
 

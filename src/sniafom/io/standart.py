@@ -2,6 +2,7 @@
 
 import re
 
+from . import table
 from .grids import check_axis
 from .options import AnyModel, Options
 from .text import Line, TextFile
@@ -16,10 +17,16 @@ def recognises(file: TextFile) -> bool:
 
 def read(file: TextFile, options: Options) -> AnyModel:
     keys = _keys(file)
+    if "TIMES" not in keys and "NWAVE" not in keys:
+        magnitudes = table.magnitude_rows(file)
+        _check_count(file, keys.get("NTIMES"), len(magnitudes.values), "epochs")
+        return table.light_curves(magnitudes, options, explosion_time=0)
     if "TIMES" not in keys:
         raise file.error("it has no '#TIMES[d]:' line, which lists the epochs of StaNdaRT spectra.")
     times = file.parse(keys["TIMES"].cells(), keys["TIMES"])
     _check_count(file, keys.get("NTIMES"), len(times), "epochs")
+    if line := keys.get("NWAVE"):
+        file.check_size(file.parse(file.cells(line, 1), line)[0] * len(times), line)
     rows = file.numbers(len(times) + 1)
     _check_count(file, keys.get("NWAVE"), len(rows), "wavelengths")
     check_axis(file, rows[:, 0], "wavelength")

@@ -6,14 +6,15 @@ import io
 import itertools
 import lzma
 import math
+import os
 import re
 import stat
 import sys
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +28,9 @@ HDF5, FITS = b"\x89HDF\r\n\x1a\n", b"SIMPLE  "
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\x2f\xfd": _ZSTD}
+_FORMAT_SUFFIX = re.compile(
+    r"(?<=.)\.(txt|dat|e?csv|tsv|tab|out|mag|sed|json|h5|hdf5|fits?)$", re.I
+)
 _CHUNK = 2**17
 _MAX_LINE = 2**24
 _MAX_HEAD = 10_000
@@ -40,6 +44,8 @@ _COMMENT = re.compile(r"#(?!N/A)")
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\[\]]*\]|\([^()]*\))(?!\S))?')
 _FILLER = " \t\xa0,;|\x1a"
+
+Converters = Mapping[Any, Callable[[str], float]]
 
 
 class Line(NamedTuple):
@@ -115,10 +121,16 @@ def plain_name(path: Path) -> str:
     return path.stem if path.suffix.lower() in COMPRESSION_SUFFIXES else path.name
 
 
+def model_name(path: Path) -> str:
+    """The file's name without the suffixes of its compression and format."""
+    return _FORMAT_SUFFIX.sub("", plain_name(path))
+
+
 def find(folder: Path, name: str) -> Path | None:
     """The file of this name in a folder, plain or compressed."""
-    paths = (folder / (name + suffix) for suffix in ("", *COMPRESSION_SUFFIXES))
-    return next((path for path in paths if path.is_file()), None)
+    base = os.path.join(folder, name)
+    paths = (base + suffix for suffix in ("", *COMPRESSION_SUFFIXES))
+    return next((Path(path) for path in paths if os.path.isfile(path)), None)
 
 
 class TextFile:
@@ -164,6 +176,10 @@ class TextFile:
         """An error to raise about this file."""
         where = "" if line is None else f", line {line.number}"
         return ReadError(f"{self.path}{where}: {message}")
+
+    def sibling(self, name: str) -> "TextFile":
+        """Open the file of this name in the same folder, plain or compressed."""
+        return TextFile(find(self.path.parent, name) or self.path.with_name(name), self.max_values)
 
     def check_size(self, n_values: float, line: Line | None = None) -> None:
         """Refuse a count of values that is past the limit."""
@@ -213,8 +229,16 @@ class TextFile:
                 raise self.error(message, line) from None
         return values
 
-    def numbers(self, width: int, start: Line | None = None) -> Floats:
-        """All rows from ``start`` (by default the first) on, as an (n_row, width) array."""
+    def numbers(
+        self,
+        width: int,
+        start: Line | None = None,
+        converters: Converters | None = None,
+    ) -> Floats:
+        """All rows from ``start`` (by default the first) on, as an (n_row, width) array.
+
+        ``converters`` turn the text in the columns of their keys into numbers.
+        """
         start = start or self.first_row()
         separator = _separator(start.text.partition("#")[0].replace("\t", " "))
         buffer = bytearray()  # Grows in place, where joining blocks would need twice the memory.
@@ -222,12 +246,14 @@ class TextFile:
             if next(_data_lines(texts, number), None) is None:
                 continue
             try:
-                block = np.loadtxt(texts, delimiter=separator, ndmin=2)
+                block = np.loadtxt(
+                    texts, delimiter=separator, ndmin=2, converters=converters or None
+                )
             except ValueError:
                 block = np.empty((0, 0))
             if block.shape[1] != width:
                 lines = _data_lines(texts, number)
-                block = np.array([self.parse(self.cells(line, width), line) for line in lines])
+                block = np.array([self._parse_row(line, width, converters or {}) for line in lines])
             self.check_size(len(buffer) // 8 + block.size)
             buffer += block.data
         return np.frombuffer(buffer).reshape(-1, width)
@@ -248,6 +274,12 @@ class TextFile:
                 self.check_size((size - 2**20) / 16)
         with self._open() as stream:
             return io.BytesIO(stream.read())
+
+    def _parse_row(self, line: Line, width: int, converters: Converters) -> list[float]:
+        cells = self.cells(line, width)
+        for i, convert in converters.items():
+            cells[i] = str(convert(cells[i]))
+        return self.parse(cells, line)
 
     @contextmanager
     def _open(self) -> Iterator[io.BufferedReader]:
@@ -305,8 +337,8 @@ class TextFile:
                 codes = np.frombuffer(block, np.uint8)
                 blank = codes <= ord(" ")
                 size += len(block)
-                words += np.count_nonzero(blank[:-1] > blank[1:])
-                fields += sum(np.count_nonzero(codes == mark) for mark in b",;|\n")
+                words += int(np.count_nonzero(blank[:-1] > blank[1:]))
+                fields += sum(int(np.count_nonzero(codes == mark)) for mark in b",;|\n")
                 self.check_size(max(words, fields, size / _MAX_BYTES_PER_VALUE))
         self._counted = True
 
