@@ -112,6 +112,16 @@ class LightCurves(Model):
         } | {band: values.ravel() for band, values in self.magnitudes.items()}
         return Table(columns, meta={"systems": dict(zip(self.bands, self.systems, strict=True))})
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, LightCurves):
+            return NotImplemented
+        return (
+            (self.bands, self.systems) == (other.bands, other.systems)
+            and np.array_equal(self.time, other.time)
+            and np.array_equal(self.flux, other.flux, equal_nan=True)
+            and all(map(np.array_equal, self.metadata.values(), other.metadata.values()))
+        )
+
     def __repr__(self) -> str:
         return self._describe("bands " + " ".join(self.bands))
 

@@ -1,0 +1,100 @@
+"""The ``sniafom`` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+import sniafom
+
+from ._files import check_writable
+from .errors import InputError
+
+_READ_OPTIONS = {
+    "format": "file format, where it cannot be recognised (such as polin)",
+    "distance": "where the fluxes are measured, such as '1 Mpc'",
+    "time_unit": "unit of the times, such as s",
+    "wavelength_unit": "unit of the wavelengths, such as nm",
+    "flux_unit": "unit of the fluxes, such as 'erg/(s Hz)'",
+    "system": "magnitude system of a table: vega or ab",
+    "peak_magnitude": "scale each model to this absolute peak B",
+    "max_values": "refuse a model with more numbers than this (default 1e9)",
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sniafom", description=sniafom.__doc__)
+    parser.add_argument("--version", action="version", version=f"sniafom {sniafom.__version__}")
+    score = parser.add_subparsers(dest="command", required=True).add_parser(
+        "score",
+        help="score and rank explosion models",
+        description="Score explosion models against observed supernovae, and rank them.",
+        epilog="Exit status: 0 if every model was scored, 1 if some were not, 2 for a bad command.",
+    )
+    score.add_argument("files", nargs="*", metavar="FILE", help="model files, or folders of runs")
+    score.add_argument("--example", action="store_true", help="score the Hsiao 2007 template")
+    score.add_argument("--recipe", default="default", help="default or diemer2013")
+    score.add_argument("--population", help="a preset's name, or a saved population")
+    score.add_argument(
+        "--compare",
+        choices=("shared", "own"),
+        default="shared",
+        help="rank on the fits that all models share (default), or group models by their own fits",
+    )
+    score.add_argument("--output", "-o", help="write the ranking: .ecsv, .csv, .json or .tex")
+    score.add_argument("--report", help="write the ranking, plots and explanations to a PDF")
+    score.add_argument("--workers", type=int, help="threads (default: the available CPUs)")
+    reading = score.add_argument_group("what a file cannot say")
+    for option, text in _READ_OPTIONS.items():
+        reading.add_argument("--" + option.replace("_", "-"), help=text)
+    return parser
+
+
+def _score(args: argparse.Namespace) -> int:
+    from .export import table_writer
+
+    models = [*args.files, *([sniafom.example()] if args.example else [])]
+    if not models:
+        raise InputError("Give one or more model files, or --example.")
+    # Find what is wrong with the outputs before the work is done, not after.
+    for output in filter(None, (args.output, args.report)):
+        target = check_writable(output)
+        if any(os.path.realpath(file) == str(target) for file in args.files):
+            raise InputError(f"{output} is also an input. Choose another name for the output.")
+    if args.output:
+        table_writer(args.output)
+    report = sniafom.plot.report if args.report else None
+    ranking = sniafom.rank(
+        models,
+        args.recipe,
+        args.population,
+        args.workers,
+        compare=args.compare,
+        progress=len(models) > 1 and sys.stderr.isatty(),
+        **{key: getattr(args, key) for key in _READ_OPTIONS if getattr(args, key) is not None},
+    )
+    results = ranking.results
+    if args.output:
+        ranking.write(args.output)
+    text = str(results[0] if len(results) == 1 and results[0] else ranking)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    if report and any(results):
+        report(ranking, args.report)
+    return 0 if all(results) else 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    args = _parser().parse_args(argv)
+    try:
+        return _score(args)
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError, ImportError) as error:
+        print(f"sniafom: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("sniafom: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,5 @@
+"""SALT2 and SALT3: trainings, band tables and the one fitter."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

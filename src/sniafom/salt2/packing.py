@@ -1,0 +1,88 @@
+"""Lay out trainings, bands and dust laws for the kernels."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+
+from .._arrays import Bools, Floats
+from ..bands import CUMULATIVE_STEP, Band
+from ..errors import InputError
+from . import kernels
+from .kernels import Curves, Surfaces
+from .training import Training
+
+_DUST_STEP = 10.0
+_DUST_RANGE = (1000.0, 33000.0)
+_R_V = 3.1
+_NEGLIGIBLE_THROUGHPUT = 1e-3
+
+FAILURES = {
+    kernels.UNSETTLED: f"did not converge in {kernels.MAX_STEPS} steps",
+    kernels.RAN_AWAY: (
+        f"ran away (|x1| above {kernels.MAX_X1:g}, |c| above {kernels.MAX_C:g}, "
+        f"or t0 over {kernels.MAX_T0_SHIFT:g} d from maximum)"
+    ),
+    kernels.UNCONSTRAINED: "did not converge: the light curves do not determine t0, x0, x1 and c",
+}
+"""The ways in which a fit can end badly, in words."""
+
+
+@lru_cache(maxsize=8)
+def pack_training(training: Training) -> Surfaces:
+    """A training's surfaces, with the axis that the kernels sum over last."""
+
+    def grid(axis: Floats) -> tuple[float, float]:
+        return float(axis[0]), float(axis[-1] - axis[0]) / (axis.size - 1)
+
+    return Surfaces(
+        np.array(training.templates.transpose(1, 0, 2), order="C"),
+        -0.4 * np.log(10) * training.color_law,
+        np.array(training.dispersion),
+        np.array(training.errors.transpose(2, 1, 0), order="C"),
+        *grid(training.wavelength),
+        *grid(training.phase),
+        *grid(training.error_phase),
+        float(training.error_wavelength[0]),
+        bool(training.relative_errors),
+    )
+
+
+def pack_bands(bands: Sequence[Band], dust_law: str | None = None) -> Curves:
+    """Several bands, and the Milky Way law ("f99" or "ccm89") that dims them."""
+    return Curves(
+        np.concatenate([np.empty(0)] + [band.cumulative for band in bands]),
+        np.cumsum([0] + [band.cumulative.size for band in bands], dtype=np.int64),
+        np.array([band.wavelength[0] for band in bands], dtype=float),
+        np.array([band.mean_wavelength for band in bands], dtype=float),
+        CUMULATIVE_STEP,
+        np.zeros(2) if dust_law is None else _dust_curve(str(dust_law).lower()),
+        _DUST_STEP,
+    )
+
+
+@cache
+def _dust_curve(law: str) -> Floats:
+    import extinction
+
+    laws = {"f99": extinction.fitzpatrick99, "ccm89": extinction.ccm89}
+    if law not in laws:
+        raise InputError(f"dust_law must be one of {list(laws)}, got '{law}'.")
+    wavelength = np.arange(0, _DUST_RANGE[1], _DUST_STEP).clip(*_DUST_RANGE)
+    return laws[law](wavelength, _R_V, _R_V)
+
+
+@lru_cache(maxsize=256)
+def essential_range(band: Band) -> tuple[float, float]:
+    """The wavelengths, in Å, that leave out under 0.1% of a band's throughput at each end."""
+    share = np.maximum.accumulate(band.cumulative) / band.cumulative[-1]
+    ends = np.searchsorted(share, [_NEGLIGIBLE_THROUGHPUT, 1 - _NEGLIGIBLE_THROUGHPUT])
+    blue, red = band.wavelength[0] + CUMULATIVE_STEP * ends
+    return float(blue), float(red)
+
+
+def spans(
+    wavelength: Floats, blue: Floats | float, red: Floats | float, z: Floats | float
+) -> Bools:
+    """Whether a rest-frame grid at redshift ``z`` spans the observed range from blue to red."""
+    return np.logical_and(blue >= wavelength[0] * (1 + z), red <= wavelength[-1] * (1 + z))
