@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 import re
 from typing import Any, NamedTuple
@@ -76,6 +77,7 @@ def band_name(text: str) -> str:
     return canonical_name(_SDSS_ALIASES.get(text, text))
 
 
+@functools.lru_cache(maxsize=1024)
 def column(cell: str) -> Column:
     """What a cell of a header says."""
     name, unit = cell[:100].strip(), None

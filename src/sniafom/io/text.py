@@ -12,7 +12,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
@@ -200,8 +200,8 @@ class TextFile:
 
     def lines(self, start: Line | None = None) -> Iterator[Line]:
         """Each line from ``start`` on that is neither blank nor a comment."""
-        for number, texts in self._blocks(start):
-            yield from _data_lines(texts, number)
+        for number, text in self._blocks(start):
+            yield from _data_lines(text.split("\n"), number)
 
     def row(self, index: int, start: Line | None = None) -> Line | None:
         """The line behind row ``index`` of `numbers`, for an error message."""
@@ -239,21 +239,15 @@ class TextFile:
 
         ``converters`` turn the text in the columns of their keys into numbers.
         """
+        from ._scan import scan
+
         start = start or self.first_row()
         separator = _separator(start.text.partition("#")[0].replace("\t", " "))
         buffer = bytearray()  # Grows in place, where joining blocks would need twice the memory.
-        for number, texts in self._blocks(start):
-            if next(_data_lines(texts, number), None) is None:
-                continue
-            try:
-                block = np.loadtxt(
-                    texts, delimiter=separator, ndmin=2, converters=converters or None
-                )
-            except ValueError:
-                block = np.empty((0, 0))
-            if block.shape[1] != width:
-                lines = _data_lines(texts, number)
-                block = np.array([self._parse_row(line, width, converters or {}) for line in lines])
+        for number, text in self._blocks(start):
+            block = None if converters else scan(text, width, separator)
+            if block is None:
+                block = self._parse_block(text.split("\n"), number, width, separator, converters)
             self.check_size(len(buffer) // 8 + block.size)
             buffer += block.data
         return np.frombuffer(buffer).reshape(-1, width)
@@ -275,11 +269,28 @@ class TextFile:
         with self._open() as stream:
             return io.BytesIO(stream.read())
 
-    def _parse_row(self, line: Line, width: int, converters: Converters) -> list[float]:
-        cells = self.cells(line, width)
-        for i, convert in converters.items():
-            cells[i] = str(convert(cells[i]))
-        return self.parse(cells, line)
+    def _parse_block(
+        self,
+        texts: list[str],
+        number: int,
+        width: int,
+        separator: str | None,
+        converters: Converters | None,
+    ) -> Floats:
+        """NumPy reads most of what the scanner declines. The rest goes line by line."""
+        if next(_data_lines(texts, number), None) is None:
+            return np.empty(0)
+        with suppress(ValueError):
+            block = np.loadtxt(texts, delimiter=separator, ndmin=2, converters=converters or None)
+            if block.shape[1] == width:
+                return block
+        rows = []
+        for line in _data_lines(texts, number):
+            cells = self.cells(line, width)
+            for i, convert in (converters or {}).items():
+                cells[i] = str(convert(cells[i]))
+            rows.append(self.parse(cells, line))
+        return np.array(rows)
 
     @contextmanager
     def _open(self) -> Iterator[io.BufferedReader]:
@@ -350,16 +361,19 @@ class TextFile:
             self._rest = self._stream()
         return itertools.chain(start or (), self._rest)
 
-    def _blocks(self, start: Line | None) -> Iterator[tuple[int, list[str]]]:
+    def _blocks(self, start: Line | None) -> Iterator[tuple[int, str]]:
         """Runs of whole lines from ``start`` on, each with the number of its first."""
         number, first = 1, start.number if start else 1
         for chunk in self._chunks():
-            texts = chunk.split("\n")
-            if len(texts[-1]) >= _MAX_LINE:
-                line = Line(number + len(texts) - 1, "")
-                raise self.error(f"the line is longer than {_MAX_LINE:,} characters.", line)
-            yield max(number, first), texts[first - number :] if first > number else texts
-            number += len(texts) - 1
+            n_lines = int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord("\n")))
+            if len(chunk) - chunk.rfind("\n") > _MAX_LINE:
+                message = f"the line is longer than {_MAX_LINE:,} characters."
+                raise self.error(message, Line(number + n_lines, ""))
+            if first <= number:
+                yield number, chunk
+            elif first <= number + n_lines:
+                yield first, chunk.split("\n", first - number)[-1]
+            number += n_lines
 
     def _read_head(self, kept: list[str]) -> None:
         number = 0
