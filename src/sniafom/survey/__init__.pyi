@@ -8,3 +8,5 @@ from .cosmology import fit_cosmology as fit_cosmology
 from .distances import distance_modulus as distance_modulus
 from .hubble import HubbleFit as HubbleFit
 from .hubble import salt2mu as salt2mu
+from .releases import read_sample as read_sample
+from .photometry_files import read_light_curves as read_light_curves
