@@ -1,1 +1,7 @@
 from . import survey as survey
+from .document import report as report
+from .fit_curves import fit as fit
+from .planes import phillips as phillips
+from .planes import population as population
+from .scores import ranking as ranking
+from .scores import views as views

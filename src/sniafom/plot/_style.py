@@ -52,3 +52,46 @@ def plain_legend(
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **PLAIN)
     return legend
+
+
+def short(name: str, most: int = 44) -> str:
+    """A name that fits a legend: the middle of a very long one gives way to an ellipsis."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def legend_font(n_entries: int) -> float:
+    """The size in points of a legend's text."""
+    return 8.5 if n_entries <= 12 else 7.0
+
+
+def legend_size(labels: list[str], columns: int) -> tuple[float, float]:
+    """Roughly the inches that a legend needs."""
+    em = legend_font(len(labels)) / 72
+    longest = max(map(len, labels), default=0)
+    return columns * em * (0.58 * longest + 4), em * (1.35 * -(-len(labels) // columns) + 1)
+
+
+def model_legend(
+    ax: Axes, handles: list[Any], labels: list[str], columns: int, **options: Any
+) -> None:
+    """A compact legend of the size that `legend_size` expects."""
+    spacing = {"labelspacing": 0.3, "columnspacing": 1, "handletextpad": 0.4, "handlelength": 1.6}
+    font = legend_font(len(labels))
+    plain_legend(ax, handles, labels, ncols=columns, fontsize=font, **spacing, **options)
+
+
+def side_legend(
+    ax: Axes, handles: list[Any], labels: list[str], columns: int, **options: Any
+) -> None:
+    """A `model_legend` to the right of the axes."""
+    model_legend(
+        ax, handles, labels, columns, loc="center left", bbox_to_anchor=(1, 0.5), **options
+    )
+
+
+def axes_with_side_legend(
+    ax: Axes | None, labels: list[str], size: tuple[float, float] = (5.6, 4.6)
+) -> tuple[Axes, int]:
+    """``ax`` or new axes with room for a legend on their right, and that legend's columns."""
+    columns = max(1, -(-len(labels) // 28))
+    return axes_or_new(ax, (size[0] + legend_size(labels, columns)[0], size[1])), columns

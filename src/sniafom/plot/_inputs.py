@@ -1,0 +1,56 @@
+"""What the plots of models take, and the SALT2 curves that they draw."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Floats
+from ..curves import LightCurves
+from ..errors import InputError
+from ..model import Model
+from ..ranking_table import Ranking
+from ..recipe import Recipe
+from ..result import Result
+from ..salt2 import load_training
+from ..scoring import evaluate
+from ..view_fits import ViewFits
+
+
+def named(models: Any) -> list[tuple[str, Any]]:
+    """The name of each of one or more models, paths or results. A ranking gives its results."""
+    if isinstance(models, Ranking):
+        rows = zip(models["model"], models.results, strict=True)
+        return [(str(name), result) for name, result in rows if result is not None]
+    pairs = []
+    for model in [models] if isinstance(models, Result | Model | str | os.PathLike) else models:
+        if isinstance(model, str | os.PathLike):
+            from ..io import read
+
+            model = read(model)
+        if not isinstance(model, Result | Model):
+            raise InputError(f"Cannot plot {model!r}. Give results, models, paths or a ranking.")
+        pairs.append((model.model if isinstance(model, Result) else model.name, model))
+    return pairs
+
+
+def as_result(model: Any) -> Result:
+    """A result as it is; a model or a path is scored."""
+    return model if isinstance(model, Result) else evaluate(model)
+
+
+def salt2_curves(
+    recipe: Recipe, systems: dict[str, str], x1: Any, c: Any, M_B: Any
+) -> tuple[Floats, Floats, Floats]:
+    """SALT2's phases, and its (supernova, band, phase) flux and error in each band's system."""
+    first, last = load_training(recipe.training).phase[[0, -1]]
+    bands = tuple(systems)
+    whole = recipe.replace(band_sets=[bands], windows=[(np.ceil(first), np.floor(last))])
+    x1, c, M_B = (np.reshape(values, (-1, 1)) for values in np.broadcast_arrays(x1, c, M_B))
+    time = np.linspace(first - 2, last + 2, 4)
+    flat = LightCurves(time, dict.fromkeys(bands, np.zeros((len(x1), time.size))), systems)
+    zero = np.zeros(x1.shape)
+    epochs = ViewFits(flat, whole, zero, x1, c, M_B, zero, zero, np.full(x1.shape, "")).epochs()
+    shape = len(x1), len(bands), -1
+    flux, error = epochs.salt2.reshape(shape), np.sqrt(epochs.variance).reshape(shape)
+    return epochs.phase[epochs.band == 0], flux, error
