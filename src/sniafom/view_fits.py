@@ -17,12 +17,11 @@ from .preparation import prepare
 from .recipe import Recipe, as_recipe, band_label
 from .salt2 import kernels
 from .salt2.packing import FAILURES, essential_range, pack_bands, pack_training, spans
-from .salt2.training import MAGNITUDE_OF_UNIT_X0, load_training
+from .salt2.training import MAG_PER_LN, MAGNITUDE_OF_UNIT_X0, load_training
 from .spectra import Spectra
 
 _VIEWS_PER_TASK = 16
 _ULTRAVIOLET = 4000.0
-_MAG_PER_LN = 2.5 / np.log(10)
 QUANTITIES = ("t0", "x1", "c", "M_B", "xi2", "coverage")
 
 
@@ -126,7 +125,7 @@ class ViewFits:
         """Compare the light curves with their fits, epoch by epoch."""
         layout = _layout(self.recipe)
         flux, scale = _recipe_flux(self.light_curves, self.recipe)
-        ln_x0 = (MAGNITUDE_OF_UNIT_X0 - self.M_B) / _MAG_PER_LN
+        ln_x0 = (MAGNITUDE_OF_UNIT_X0 - self.M_B) / MAG_PER_LN
         params = np.stack([self.t0, ln_x0, self.x1, self.c], axis=-1)
         values = np.full((len(flux), 4, layout.phases.size), np.nan)
         time = np.array(self.light_curves.time)
@@ -191,7 +190,7 @@ def fit_salt2(
     xi2[failed] = np.inf
     problems[failed] = [FAILURES[outcome] for outcome in outcomes[failed]]
     coverage[~runs] = 0
-    M_B = MAGNITUDE_OF_UNIT_X0 - _MAG_PER_LN * ln_x0
+    M_B = MAGNITUDE_OF_UNIT_X0 - MAG_PER_LN * ln_x0
     return ViewFits(curves, recipe, *map(read_only, (t0, x1, c, M_B, xi2, coverage, problems)))
 
 
@@ -243,6 +242,6 @@ def _layout(recipe: Recipe) -> kernels.Layout:
         pack_training(training), pack_bands(bands), all_segments, all_phases
     )
     ultraviolet = [band.mean_wavelength < _ULTRAVIOLET for band in bands]
-    constants[ultraviolet, kernels.EXTRA_VARIANCE] = (recipe.uv_error / _MAG_PER_LN) ** 2
+    constants[ultraviolet, kernels.EXTRA_VARIANCE] = (recipe.uv_error / MAG_PER_LN) ** 2
     starts = np.array(first_segment, dtype=np.int64)
     return kernels.Layout(all_phases, points, all_segments, starts, constants, recipe.xi2_max)

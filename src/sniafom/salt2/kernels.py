@@ -25,11 +25,14 @@ POINT_ROWS = _DERIVATIVES + 2 * ORDERS
 _SLOPE, _K2, _FLAT, EXTRA_VARIANCE = range(4)  # A band's constants.
 _LN_PER_MAG = 0.4 * math.log(10)
 
-CONVERGED, UNSETTLED, RAN_AWAY, UNCONSTRAINED, TOO_FEW, _RUNNING = range(6)
+CONVERGED, UNSETTLED, RAN_AWAY, UNCONSTRAINED, TOO_FEW, BAD_COVARIANCE, _RUNNING = range(7)
 MAX_X1, MAX_C, MAX_T0_SHIFT = 15.0, 3.0, 15.0
 MAX_STEPS = 200
 _STEP_LIMITS = (1.0, 0.1, 0.5, 0.1)  # In t0, ln x0, x1 and c.
 _TOLERANCE = 1e-5  # Of the limits.
+_NEAR, _MIXED_STEPS = 0.3, 40
+_TRIAL_COLORS = (-0.2, 0.0, 0.2, 0.4, 0.7, 1.0, 1.4, 1.9)
+_MOST_SELECTIONS = 6
 _PEAK_ERROR = 1e-4
 
 
@@ -248,7 +251,9 @@ def _evaluate(
             per_phase = per_phase * c + rate
         m = amplitude * (m0 + x1 * m1)
         v = points[_ERRORS, i] + x1 * (2 * points[_ERRORS + 1, i] + x1 * points[_ERRORS + 2, i])
-        unit = amplitude * points[_ERRORS + 3, i] * (flat if flat else m0)
+        # SALT3's errors are absolute, and redden as the flux does wherever that is not near zero.
+        unit = flat * min(max(m0 / (points[0, i] + 1e-300), 0.5), 2.0) if flat else m0
+        unit *= amplitude * points[_ERRORS + 3, i]
         if v < 0:  # Interpolation can undershoot. SALT2 then takes a 1% error.
             v, unit = 1e-4, amplitude * points[_ERRORS + 3, i] * m0
         terms[0, i] = -amplitude * per_phase
@@ -370,13 +375,16 @@ def _advance(gram: Floats, params: Floats, memory: Floats, t0_start: float, stre
         return CONVERGED
     if count >= MAX_STEPS:
         return UNSETTLED
-    halvings = halvings + 1 if turn < 0 else max(halvings - 0.5, 0.0)
+    halvings = halvings + 1 if turn < 0 and size > 0.7 * memory[3, 2] else max(halvings - 0.5, 0.0)
     gain = 0.5**halvings / max(size, 1.0)
+    # Close to the root, steps shrink geometrically, and Anderson mixing skips to their sum.
+    mix = along / change if size < min(_NEAR, memory[3, 2]) and count < _MIXED_STEPS else 0.0
+    mix = min(max(mix, -3.0), 1.0)
     for i in range(4):
-        move = gain * memory[0, i]
+        move = gain * memory[0, i] - mix * (memory[2, i] + gain * (memory[0, i] - memory[1, i]))
         params[i] += move * _STEP_LIMITS[i] * (stretch if i == 0 else 1.0)
         memory[1, i], memory[2, i] = memory[0, i], move
-    memory[3, 0], memory[3, 1] = halvings, count + 1
+    memory[3, 0], memory[3, 1], memory[3, 2] = halvings, count + 1, size
     shift = abs(params[0] - t0_start) / stretch
     far = shift > MAX_T0_SHIFT or abs(params[2]) > MAX_X1 or abs(params[3]) > MAX_C
     return RAN_AWAY if far else _RUNNING
@@ -557,3 +565,266 @@ def fit_views(
                 out[view, fit, 4] = total / covered
             out[view, fit, 5], out[view, fit, 6] = covered / n_epochs, memory[3, 1]
     return out, outcomes
+
+
+# ------------------------------------------------------------------------ observed supernovae
+
+
+class Batch(NamedTuple):
+    """The observations of many supernovae, end to end."""
+
+    start: Ints  # (n_supernova + 1,)
+    time: Floats
+    band: Ints  # Index in `Curves`; negative for a point to pass over.
+    z: Floats
+    mwebv: Floats
+
+
+@kernel
+def _by_band(batch: Batch, supernova: int) -> tuple[Ints, Ints]:
+    """A supernova's points grouped by band, and where each group starts."""
+    lo, hi, band = batch.start[supernova], batch.start[supernova + 1], batch.band
+    order, edges = np.empty(hi - lo, np.int64), np.zeros(hi - lo + 1, np.int64)
+    n = n_bands = 0
+    current = -1
+    while True:
+        following = -1
+        for i in range(lo, hi):
+            if band[i] > current and (following < 0 or band[i] < following):
+                following = band[i]
+        if following < 0:
+            return order[:n], edges[: n_bands + 1]
+        current = following
+        for i in range(lo, hi):
+            if band[i] == current:
+                order[n] = i
+                n += 1
+        n_bands += 1
+        edges[n_bands] = n
+
+
+@kernel
+def _tables_of(
+    model: Surfaces, curves: Curves, batch: Batch, supernova: int, dimming: Floats
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """`_by_band`, with each band's table and constants at the supernova's redshift and dust."""
+    order, edges = _by_band(batch, supernova)
+    tables, constants = _new_tables(model, edges.size - 1)
+    z, mwebv = batch.z[supernova], batch.mwebv[supernova]
+    for b in range(edges.size - 1):
+        band = batch.band[order[edges[b]]]
+        _fill_table(model, curves, band, z, mwebv, dimming, tables[b], constants[b])
+    return order, edges, tables, constants
+
+
+@vector_kernel
+def model_fluxes(
+    model: Surfaces, curves: Curves, batch: Batch, params: Floats, basis: Floats, draws: Floats
+) -> Floats:
+    """SALT2's flux at every point, in AB maggies, for (n, 4) values of t0, ln x0, x1 and c.
+
+    Each supernova's spectrum is first dimmed by ``draws[i] @ basis`` magnitudes.
+    """
+    flux = np.full(batch.time.size, np.nan)
+    dimming = np.empty(basis.shape[1] if len(basis) else 0)
+    for supernova in range(len(params)):
+        for j in range(dimming.size):
+            dimming[j] = 0.0
+        for node in range(len(basis)):
+            draw = draws[supernova, node]
+            for j in range(dimming.size):
+                dimming[j] += draw * basis[node, j]
+        order, edges, tables, constants = _tables_of(model, curves, batch, supernova, dimming)
+        n = order.size
+        phases, points, terms = np.empty(n), np.empty((POINT_ROWS, n)), np.empty((5, n))
+        for i in range(n):
+            phases[i] = (batch.time[order[i]] - params[supernova, 0]) / (1 + batch.z[supernova])
+        for b in range(len(tables)):
+            _fill_points(model, tables[b], phases, points, edges[b], edges[b + 1])
+            _evaluate(points, edges[b], edges[b + 1], constants[b], params[supernova], terms)
+        for i in range(n):
+            flux[order[i]] = terms[1, i]
+    return flux
+
+
+class Measurements(NamedTuple):
+    """What was measured at the points of a `Batch`, in AB maggies."""
+
+    flux: Floats
+    error: Floats
+    covariance: Floats  # The matrices of the supernovae that have one, flattened end to end.
+    covariance_start: Ints  # (n_supernova + 1,)
+    t0_guess: Floats  # NaN where there is none.
+
+
+@vector_kernel
+def _first_guess(
+    model: Surfaces,
+    tables: Floats,
+    constants: Floats,
+    order: Ints,
+    edges: Ints,
+    time: Floats,
+    data: Measurements,
+    supernova: int,
+    stretch: float,
+    params: Floats,
+) -> None:
+    """Slide the x1 = 0 template along the data, and keep the t0, x0 and c that match best."""
+    flux, error, guess = data.flux, data.error, data.t0_guess[supernova]
+    best, nearest = order[0], np.inf
+    for i in order:
+        nearest = min(nearest, abs(time[i] - guess) if math.isfinite(guess) else np.inf)
+        if flux[i] / error[i] > flux[best] / error[best]:
+            best = i
+    centre, reach = (guess, 6) if nearest < 20 * stretch else (time[best], 20)
+    step, last = 2.0, model.templates.shape[0] - 1
+    matched, power = np.zeros((len(tables), 2 * reach + 1)), np.zeros((len(tables), 2 * reach + 1))
+    for b in range(len(tables)):
+        for i in order[edges[b] : edges[b + 1]]:
+            # The floor keeps a well-measured tail, or an unusual stretch, from deciding the match.
+            weight = 1 / (error[i] ** 2 + (0.05 * flux[best]) ** 2 + (0.1 * flux[i]) ** 2)
+            phase = (time[i] - centre) / stretch - model.first_phase
+            for k in range(2 * reach + 1):
+                position = (phase - (k - reach) * step) / model.phase_step
+                m = tables[b, int(min(max(position + 0.5, 0.0), last)), 0]
+                matched[b, k] += weight * m * flux[i]
+                power[b, k] += weight * m * m
+    score, tint = 0.0, np.empty(len(tables))
+    params[0], params[1], params[2], params[3] = centre, np.nan, 0.0, 0.0
+    for c in _TRIAL_COLORS:
+        for b in range(len(tables)):
+            tint[b] = math.exp(constants[b, _SLOPE] * c)
+        for k in range(2 * reach + 1):
+            overlap = norm = 0.0
+            for b in range(len(tables)):
+                overlap += tint[b] * matched[b, k]
+                norm += tint[b] ** 2 * power[b, k]
+            if overlap > 0 and overlap**2 > score * norm:
+                score = overlap**2 / norm
+                params[0] = centre + (k - reach) * step * stretch
+                params[1], params[3] = math.log(overlap / norm), c
+
+
+@vector_kernel
+def _whiten(
+    covariance: Floats,
+    rows: Ints,
+    edges: Ints,
+    constants: Floats,
+    model_errors: float,
+    terms: Floats,
+    residual: Floats,
+) -> bool:
+    """Multiply J and r by the inverse Cholesky factor of the data and model covariance."""
+    n, size = edges[-1], int(math.sqrt(covariance.size) + 0.5)
+    matrix = np.empty((n + 5, n))
+    for b in range(edges.size - 1):
+        for i in range(edges[b], edges[b + 1]):
+            for j in range(i + 1):
+                shared = constants[b, _K2] * terms[1, i] * terms[1, j] if j >= edges[b] else 0.0
+                matrix[i, j] = covariance[rows[i] * size + rows[j]] + model_errors * shared
+            matrix[i, i] += model_errors * terms[4, i]
+            for k in range(5):
+                matrix[n + k, i] = terms[k, i] if k < 4 else residual[i]
+    if not _factor(matrix, n, n + 5):
+        return False
+    for i in range(n):
+        residual[i] = matrix[n + 4, i]
+        for k in range(4):
+            terms[k, i] = matrix[n + k, i]
+    return True
+
+
+@kernel
+def fit_supernovae(
+    model: Surfaces,
+    curves: Curves,
+    batch: Batch,
+    data: Measurements,
+    first_phase: float,
+    last_phase: float,
+    model_errors: float,
+) -> tuple[Floats, Floats, Floats, Bools, Ints]:
+    """Fit SALT2 to observed light curves. ``model_errors`` is 1 to use its covariance, or 0.
+
+    Points are chosen by phase about t0, and chosen again after each fit until they stay the same.
+
+    Returns
+    -------
+    (n, 4) values of t0, ln x0, x1 and c; their (n, 4, 4) covariance; χ²; the points that were
+    used; and the outcomes.
+    """
+    n_supernovae, time, flux, error = batch.z.size, batch.time, data.flux, data.error
+    fitted, chi2 = np.full((n_supernovae, 4), np.nan), np.full(n_supernovae, np.nan)
+    covariances = np.full((n_supernovae, 4, 4), np.nan)
+    used, outcomes = np.zeros(time.size, np.bool_), np.full(n_supernovae, TOO_FEW)
+    params, no_dimming = np.empty(4), np.empty(0)
+    gram, memory = _new_solver()
+    for supernova in range(n_supernovae):
+        order, edges, tables, constants = _tables_of(model, curves, batch, supernova, no_dimming)
+        size, n_bands, stretch = order.size, len(tables), 1 + batch.z[supernova]
+        if n_bands < 2:
+            continue
+        _first_guess(model, tables, constants, order, edges, time, data, supernova, stretch, params)
+        t0_start, first_row = params[0], batch.start[supernova]
+        given = data.covariance[
+            data.covariance_start[supernova] : data.covariance_start[supernova + 1]
+        ]
+        rows, kept = np.empty(size, np.int64), np.zeros(n_bands + 1, np.int64)
+        phases, residual, weight = np.empty(size), np.empty(size), np.full(size, 1.0)
+        points, terms = np.empty((POINT_ROWS, size)), np.empty((5, size))
+        outcome = CONVERGED if math.isfinite(params[1]) else UNCONSTRAINED
+        for attempt in range(_MOST_SELECTIONS):
+            if outcome != CONVERGED:
+                break
+            n, lit, changed = 0, 0, attempt == 0
+            for b in range(n_bands):
+                for i in order[edges[b] : edges[b + 1]]:
+                    inside = first_phase <= (time[i] - params[0]) / stretch <= last_phase
+                    changed |= inside != used[i]
+                    used[i] = inside
+                    if inside:
+                        rows[n] = i - first_row
+                        n += 1
+                kept[b + 1] = n
+                lit += n > kept[b]
+            if not changed:
+                break
+            outcome = _RUNNING if n > 4 and lit > 1 else TOO_FEW
+            _clear(memory)
+            while outcome == _RUNNING:
+                _clear(gram)
+                for i in range(n):
+                    phases[i] = (time[first_row + rows[i]] - params[0]) / stretch
+                for b in range(n_bands):
+                    lo, hi = kept[b], kept[b + 1]
+                    _fill_points(model, tables[b], phases, points, lo, hi)
+                    _evaluate(points, lo, hi, constants[b], params, terms)
+                    for i in range(lo, hi):
+                        residual[i] = flux[first_row + rows[i]] - terms[1, i]
+                    if not given.size:
+                        for i in range(lo, hi):
+                            weight[i] = 1 / (
+                                error[first_row + rows[i]] ** 2 + model_errors * terms[4, i]
+                            )
+                        _add_band(
+                            terms, residual, weight, lo, hi, model_errors * constants[b, _K2], gram
+                        )
+                if given.size:
+                    if not _whiten(given, rows, kept, constants, model_errors, terms, residual):
+                        outcome = BAD_COVARIANCE
+                        break
+                    _add_band(terms, residual, weight, kept[0], n, 0.0, gram)
+                outcome = _advance(gram, params, memory, t0_start, stretch)
+        outcomes[supernova] = outcome
+        if outcome == CONVERGED:
+            chi2[supernova] = gram[4, 4]
+            for i in range(4):
+                fitted[supernova, i] = params[i]
+                for j in range(4):
+                    total = 0.0
+                    for k in range(max(i, j), 4):
+                        total += gram[5 + i, k] * gram[5 + j, k]
+                    covariances[supernova, i, j] = total * stretch ** ((i == 0) + (j == 0))
+    return fitted, covariances, chi2, used, outcomes

@@ -24,6 +24,8 @@ FAILURES = {
         f"or t0 over {kernels.MAX_T0_SHIFT:g} d from maximum)"
     ),
     kernels.UNCONSTRAINED: "did not converge: the light curves do not determine t0, x0, x1 and c",
+    kernels.TOO_FEW: "too few data: a fit needs five points in two bands, within the ranges",
+    kernels.BAD_COVARIANCE: "fluxcov is not positive definite",
 }
 """The ways in which a fit can end badly, in words."""
 

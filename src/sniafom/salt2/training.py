@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import math
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ SHIPPED = "salt2.4"
 WAVELENGTH_STEP = 10.0
 MAGNITUDE_OF_UNIT_X0 = 10.635
 """The true peak B magnitude is this minus 2.5 log10 x0, for sncosmo's x0."""
+MAG_PER_LN = 2.5 / math.log(10)
 
 ARRAYS = (
     "phase",
@@ -112,7 +114,7 @@ def load_training(training: Any = SHIPPED) -> Training:
         folder = Path(training).expanduser().resolve()
         if not folder.is_dir():
             raise MissingDataError(f"The training folder {training} does not exist.")
-        modified = max((file.stat().st_mtime_ns for file in folder.glob("salt*")), default=0)
+        modified = frozenset((file.name, file.stat().st_mtime_ns) for file in folder.glob("salt*"))
         return _from_folder(folder, modified)
     return from_source(getattr(training, "source", training))
 
@@ -133,7 +135,7 @@ def _by_name(name: str) -> Training:
 
 
 @lru_cache(maxsize=8)
-def _from_folder(folder: Path, modified: int) -> Training:
+def _from_folder(folder: Path, modified: frozenset[tuple[str, int]]) -> Training:
     import sncosmo
 
     salt3 = any(folder.glob("salt3_template_0.dat*"))

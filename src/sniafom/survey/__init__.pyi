@@ -10,3 +10,6 @@ from .hubble import HubbleFit as HubbleFit
 from .hubble import salt2mu as salt2mu
 from .releases import read_sample as read_sample
 from .photometry_files import read_light_curves as read_light_curves
+from .cuts import apply_cuts as apply_cuts
+from .fitting import fit_light_curves as fit_light_curves
+from .observations import Observations as Observations
