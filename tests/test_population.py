@@ -180,6 +180,7 @@ def test_copies_are_equal(tmp_path):
         ({"x1": []}, "one or more components"),
         ({"delta": [(0, 1, 1, 0)]}, "weight"),
         ({"alpha": np.nan}, "alpha must be one finite number"),
+        ({"M0": 19.1}, "absolute magnitude"),
         ({"H0": 0.7}, "km/s/Mpc"),
         ({"color_scatter": -1}, "color_scatter"),
         ({"gamma": 1}, "no gamma"),
@@ -193,7 +194,7 @@ def test_bad_parameters(changes, message):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda text: text[:50], "line"),
+        (lambda text: text[:50], "not valid JSON.*line"),
         (lambda text: "[1]", "not a file that Population.save wrote"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
         (lambda text: text.replace('"beta"', '"b"'), "lacks beta"),
@@ -307,3 +308,10 @@ def test_dereddened_colors_are_the_best_fit_behind_the_dust():
     best = optimize.minimize(surprise, [0.07, 0.07], method="Nelder-Mead").x
     (preset,) = as_population("diemer2013-dereddened").c
     assert (preset.sigma_below, preset.sigma_above) == pytest.approx(best, abs=0.0005)
+
+
+def test_a_slope_of_zero_leaves_the_variables_independent():
+    flat = LOPSIDED.replace(alpha=0)
+    c, offset = 0.05, np.array([-0.2, 0.02, 0.3])
+    density = flat.marginal("c", "M_B").pdf(c, flat.standard_magnitude + 4.1 * c + offset)
+    np.testing.assert_allclose(density, flat.c.pdf(c) * flat.delta.pdf(offset))

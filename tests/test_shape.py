@@ -128,3 +128,21 @@ def test_real_models_decline_as_their_own_tabulated_curves_do(shared):
         row = observables(path, "B")[0]
         later = np.interp(row["t_peak_B"] + 15, curves.time, curves.magnitudes["B"][0])
         assert row["peak_B"] + row["dm15_B"] == pytest.approx(later, abs=0.03)
+
+
+def test_color_that_turns_over_and_reddens_again():
+    t = np.arange(2.0, 100)
+    late = 0.04 * (t - 66).clip(0) ** 1.2
+    row = observables(LightCurves(t, {"B": b_mag(t) + late, "V": v_mag(t)}))[0]
+    assert row["s_BV"] == pytest.approx(truth()["s_BV"], abs=0.005)
+    assert observables(LightCurves(t, {"B": b_mag(t), "V": b_mag(t) - t / 50}))["s_BV"].mask.all()
+
+
+def test_the_table_sorts_renames_and_saves(tmp_path):
+    table = observables(model(np.arange(2.0, 50), 0.02, 4, cos_theta=[-1, 0, 0.5, 1]))
+    table.sort("dm15_B")
+    table["dm15_B"].name = "decline"
+    table.write(tmp_path / "observables.ecsv")
+    again = type(table).read(tmp_path / "observables.ecsv")
+    assert (np.diff(again["decline"]) > 0).all() and again["dm40_B"].mask.all()
+    assert again["t_peak_B"].unit == "d" and sorted(again["cos_theta"]) == [-1, 0, 0.5, 1]

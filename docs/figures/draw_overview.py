@@ -4,7 +4,6 @@ import runpy
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from PIL import Image
 
 import sniafom
 
@@ -17,6 +16,4 @@ figure = Figure((10, 7.4), dpi=100, layout="constrained")
 top, bottom = figure.subfigures(2, 1, height_ratios=(1.1, 1))
 sniafom.plot.fit(tuned, fig=top)
 sniafom.plot.population([tuned, start, sniafom.example()], fig=bottom)
-path = HERE / "overview.png"
-figure.savefig(path)
-Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+figure.savefig(HERE / "overview.png")

@@ -15,7 +15,7 @@ from .photometry import light_curves, peak_epochs
 _MAG_PER_E_FOLD = 2.5 / np.log(10)
 _DECLINE_DAYS = (15, 40)
 _COLOR_STRETCH_DAYS = 30.0  # Burns et al. 2014
-_REDDEST_BY_DAY = 70.0
+_REDDEST_BY_DAY = (70.0, 45.0)  # The second is for a model that turns over, then reddens again.
 
 
 def observables(model: Any, bands: str | Sequence[Any] | None = None) -> Table:
@@ -65,7 +65,12 @@ def observables(model: Any, bands: str | Sequence[Any] | None = None) -> Table:
         color, stretch = _colors(curves, t_peak[curves.bands.index("B") :: n_bands])
         columns += [_masked(color, "B-V", u.mag), _masked(stretch, "s_BV", None)]
     systems = dict(zip(curves.bands, curves.systems, strict=True))
-    return Table(columns, meta={"model": curves.name, "systems": systems}, copy=False)
+    table = Table(meta={"model": curves.name, "systems": systems})
+    # Table(columns) would rebuild each masked column, which costs more than all the measuring.
+    for column in columns:
+        column.parent_table = table
+        table.columns[column.name] = column
+    return table
 
 
 def _as_model(model: Any) -> Any:
@@ -98,9 +103,12 @@ def _colors(curves: LightCurves, t_peak: Floats) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where((b > 0) & (v > 0), v / b, np.nan)
     color = _magnitudes(curves.time, b, t_peak) - _magnitudes(curves.time, v, t_peak)
-    reddest = _peaks(curves.time, np.where((phase > 0) & (phase < _REDDEST_BY_DAY), ratio, np.nan))
-    return color[:, 0], (reddest[:, 0] - t_peak[:, 0]) / _COLOR_STRETCH_DAYS
+    reddest = np.full(len(ratio), np.nan)
+    for last in _REDDEST_BY_DAY:
+        found = _peaks(curves.time, np.where((phase > 0) & (phase < last), ratio, np.nan))[:, 0]
+        reddest = np.where(np.isnan(reddest), found, reddest)
+    return color[:, 0], (reddest - t_peak[:, 0]) / _COLOR_STRETCH_DAYS
 
 
 def _masked(values: Floats, name: str, unit: Any) -> MaskedColumn:
-    return MaskedColumn(values, name, mask=np.isnan(values), unit=unit, format=".3f")
+    return MaskedColumn(values.copy(), name, np.isnan(values), unit=unit, format=".3f", copy=False)

@@ -90,9 +90,11 @@ class Population:
         for key, number in zip(_NUMBERS, numbers, strict=True):
             object.__setattr__(self, key, finite_number(number, key))
         for key, label in zip(_LABELS, (name, citation, training), strict=True):
-            object.__setattr__(self, key, str(label))
+            object.__setattr__(self, key, "" if label is None else str(label))
         if not 10 < self.H0 < 1000:
             raise InputError(f"H0 is {H0}. Give it in km/s/Mpc, such as 70.")
+        if self.M0 >= 0:
+            raise InputError(f"M0 is {M0}. Give an absolute magnitude, such as -19.095.")
         if self.color_scatter < 0:
             raise InputError(f"color_scatter is {color_scatter}. Give a width, zero or more.")
 
@@ -226,14 +228,16 @@ class Population:
             content = json.loads(Path(path).expanduser().read_bytes())
             if not isinstance(content, dict) or content.pop("format", None) != _FORMAT:
                 raise InputError("it is not a file that Population.save wrote.")
-            if (version := content.pop("version", None)) != _FORMAT_VERSION:
+            if (version := str(content.pop("version", None))) != str(_FORMAT_VERSION):
                 raise InputError(
-                    f"its format version is {version!r}, but this sniafom reads version "
+                    f"its format version is {version}, but this sniafom reads version "
                     f"{_FORMAT_VERSION}. Upgrade sniafom."
                 )
             if missing := [key for key in _VARIABLES + _NUMBERS if key not in content]:
                 raise InputError(f"it lacks {', '.join(missing)}. Add what is missing.")
             return cls.from_dict(content)
+        except json.JSONDecodeError as error:
+            raise ReadError(f"The population {path} is not valid JSON: {error}") from None
         except (OSError, ValueError) as error:
             raise ReadError(f"Cannot read the population {path}: {error}") from None
 
