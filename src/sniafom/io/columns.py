@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import astropy.units as u
@@ -33,6 +34,7 @@ _NAMES = {
     "model": "model",
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_LONGEST = 10_000  # Characters in a header.
 _LABELS = ("band", "system", "view", "model")
 _SDSS_ALIASES = {f"{band}{mark}": band for band in SDSS for mark in ("s", "'", "_sdss")} | {
     f"sdss_{band}": band for band in SDSS
@@ -74,7 +76,7 @@ def band_name(text: str) -> str:
     """A band's name without the marks of a magnitude around it, as in ``M_B`` or ``Bmag``."""
     if match := _MAGNITUDE_OF.fullmatch(text):
         text = match[1] or match[2] or match[3]
-    return canonical_name(_SDSS_ALIASES.get(text, text))
+    return canonical_name(_SDSS_ALIASES.get(text if "'" in text else text.lower(), text))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -110,16 +112,21 @@ def column(cell: str) -> Column:
 def find_header(file: TextFile, any_bands: bool = False) -> Header | None:
     """The last line above the numbers that names a time and something measured at it."""
     fallback = None
-    for position in reversed(range(len(file.preamble))):
+    first_row = (
+        file.rows[0]._replace(text=file.rows[0].text[: 10 * _LONGEST]) if file.rows else None
+    )
+    # Rows that are mostly text count as preamble, so the header may be near either end of it.
+    positions = range(len(file.preamble))
+    for position in sorted({*positions[:100], *positions[-100:]}, reverse=True):
         line = file.preamble[position]
-        if len(line.text) > 10_000:
+        if len(line.text) > _LONGEST:
             continue
         header = Header(line, [column(cell) for cell in line.cells()], None)
         measured = any(map(header.has, ("magnitude", "flux", "luminosity")))
         if not header.has("time") or not (measured or header.has_known_band or any_bands):
             continue
         width = len(header.columns)
-        if file.rows and len(file.rows[0].cells(width)) == width:
+        if first_row and len(first_row.cells(width)) == width:
             return _complete(file, header, position)
         if not line.is_comment and fallback is None:
             fallback = header, position
@@ -131,10 +138,13 @@ def _complete(file: TextFile, header: Header, position: int) -> Header:
     width = len(header.columns)
     for line in file.preamble[position + 1 :] + file.rows[:1]:
         cells = line.cells(width)
-        if not line.is_comment and any(map(is_number, cells)):
+        is_units = not any(map(is_number, cells)) and any(
+            _UNIT_WORD.fullmatch(cell.strip("[]()")) for cell in cells
+        )
+        if not line.is_comment and not is_units and any(map(str.isalnum, line.text)):
             header.start = line
             break
-        if len(cells) == width and any(_UNIT_WORD.fullmatch(c.strip("[]()")) for c in cells):
+        if is_units and len(cells) == width:
             header.columns = [
                 old._replace(unit=old.unit or cell.strip("[]()-") or None)
                 for old, cell in zip(header.columns, cells, strict=True)
@@ -150,7 +160,7 @@ def _add_ecsv(file: TextFile, header: Header, comments: list[Line]) -> None:
     try:
         described = meta.get_header_from_yaml([line.text for line in comments[1:]])
         header.columns = [
-            column(str(entry["name"]))._replace(unit=entry["unit"]) if "unit" in entry else old
+            old._replace(unit=entry["unit"]) if isinstance(entry.get("unit"), str) else old
             for old, entry in zip(header.columns, described["datatype"], strict=True)
         ]
         header.meta = dict(described.get("meta", {}))
@@ -184,6 +194,9 @@ class Rows:
                 self.curves[i] = one
         converters = {i: codes.__getitem__ for i, codes in self._codes.items()}
         self.values = file.numbers(len(self.columns), self.start, converters)
+        # A table of many models asks for the same columns once for each.
+        self._finite: set[str] = set()
+        self._labels: dict[str, tuple[list[str], Ints]] = {}
         self._index = {one.role: i for i, one in enumerate(self.columns)}
 
     def __contains__(self, role: str) -> bool:
@@ -194,7 +207,9 @@ class Rows:
 
     def finite(self, role: str) -> Floats:
         """A column that may have no gaps."""
-        check_finite(self.file, self[role], role, self.start)
+        if role not in self._finite:
+            check_finite(self.file, self[role], role, self.start)
+            self._finite.add(role)
         return self[role]
 
     def unit(self, role: str, default: Any, override: Any = None) -> Any:
@@ -211,19 +226,31 @@ class Rows:
 
     def labels(self, role: str) -> tuple[list[str], Ints]:
         """The distinct labels of a column, and each row's place among them."""
+        if role not in self._labels:
+            self._labels[role] = self._decode(role)
+        return self._labels[role]
+
+    def _decode(self, role: str) -> tuple[list[str], Ints]:
         spellings = [text.strip().strip('"') for text in self._codes[self._index[role]]]
-        codes, inverse = np.unique(self[role].astype(int), return_inverse=True)
-        found = [spellings[code] for code in codes]
+        codes = self[role].astype(int)
+        used = np.bincount(codes) > 0
+        inverse = (np.cumsum(used) - 1)[codes]
+        found = list(itertools.compress(spellings, used))
         if "" in found:
             row = int((inverse == found.index("")).argmax())
             raise self.error(f"the {role} is missing. Correct or remove the row.", row)
         if all(map(is_number, found)):
-            found = [f"{to_number(text):.12g}" for text in found]
-            distinct = sorted(set(found), key=float)
+            found = keys = [f"{to_number(text):.12g}" for text in found]
+            distinct = sorted(set(keys), key=float)
         else:
-            distinct = list(dict.fromkeys(found))
-        places = {text: place for place, text in enumerate(distinct)}
-        return distinct, np.array([places[text] for text in found])[inverse]
+            keys = [unicodedata.normalize("NFKC", text).rstrip(".") for text in found]
+            keys = keys if role == "band" else [key.casefold() for key in keys]
+            distinct = list(dict.fromkeys(keys))
+        places = {key: place for place, key in enumerate(distinct)}
+        first_spelling = dict(zip(reversed(keys), reversed(found), strict=True))
+        return [first_spelling[key] for key in distinct], np.array([places[k] for k in keys])[
+            inverse
+        ]
 
     def error(self, message: str, row: int) -> InputError:
         """An error to raise about one row."""
@@ -231,16 +258,8 @@ class Rows:
 
     def views(self, chosen: Any = slice(None)) -> tuple[Ints, dict[str, Any]]:
         """The view of each chosen row, and the views' directions and weights."""
-        keys: dict[str, Any] = {}
-        if "view" in self:
-            keys["view"] = self.labels("view")[1]
-        if "cos_theta" in self:
-            keys["cos_theta"] = self.finite("cos_theta")
-        elif "theta" in self:
-            keys["cos_theta"] = np.cos(self._radians("theta", np.pi))
-        if "phi" in self:
-            keys["phi"] = self._radians("phi", 2 * np.pi)
-        view = np.zeros(len(self.values), int)[chosen]
+        keys = self._view_keys
+        view = np.zeros(self["time"][chosen].size, int)
         if not keys:
             return view, {}
         for key in keys.values():
@@ -262,6 +281,20 @@ class Rows:
             # Directions scattered over the sphere do not stand for rings.
             metadata |= {} if scattered else observers(metadata["cos_theta"])
         return view, metadata
+
+    @functools.cached_property
+    def _view_keys(self) -> dict[str, Any]:
+        """The columns that tell views apart."""
+        keys: dict[str, Any] = {}
+        if "view" in self:
+            keys["view"] = self.labels("view")[1]
+        if "cos_theta" in self:
+            keys["cos_theta"] = self.finite("cos_theta")
+        elif "theta" in self:
+            keys["cos_theta"] = np.cos(self._radians("theta", np.pi))
+        if "phi" in self:
+            keys["phi"] = self._radians("phi", 2 * np.pi)
+        return keys
 
     def _radians(self, role: str, largest: float) -> Floats:
         angles = self.finite(role)

@@ -14,6 +14,7 @@ GREY = (
     "it is a grey (bolometric) light curve, with no colours to fit. "
     "Give spectra, or magnitudes in at least B and V."
 )
+_MOST_GAPS_PER_ROW = 200
 _OPTICAL = (3000.0, 9000.0)
 
 
@@ -76,9 +77,11 @@ def scatter(
     indices: Sequence[Ints], shape: Sequence[int], values: Floats
 ) -> tuple[Floats, int | None]:
     """Each row in its cell, NaN elsewhere, and the first row that contradicts an earlier one."""
+    if math.prod(shape) > max(_MOST_GAPS_PER_ROW * len(values), 10**6):
+        raise InputError("its views or bands have almost no times in common. Check the columns.")
     grid = np.full((*shape, *values.shape[1:]), np.nan)
     cells = tuple(indices)
-    grid[tuple(index[::-1] for index in cells)] = values[::-1]
+    grid[tuple(index[::-1].copy() for index in cells)] = values[::-1].copy()  # The first row wins.
     kept = grid[cells]
     differs = (kept != values) & ~(np.isnan(kept) & np.isnan(values))
     return grid, int(np.argwhere(differs)[0, 0]) if differs.any() else None

@@ -1,6 +1,7 @@
 """JSON files of the Heidelberg Supernova Model Archive, with magnitudes or spectra."""
 
 import functools
+import itertools
 import json
 from typing import Any
 
@@ -58,8 +59,8 @@ def _model(file: TextFile, entry: Any, options: Options) -> AnyModel:
 
 
 def _without_average(records: Records) -> Records:
-    resolved = [record for record in records if record.get("viewing_angle", _AVERAGE) != _AVERAGE]
-    return resolved or records
+    resolved = _field(records, "viewing_angle", _AVERAGE) != _AVERAGE
+    return list(itertools.compress(records, resolved)) or records
 
 
 def _field(records: Records, key: str, default: float | None = None, gaps: bool = False) -> Floats:

@@ -70,10 +70,19 @@ def read(
     ReadError
         Naming the file, the line where there is one, and the cause.
     """
-    options = _options(
-        distance, time_unit, wavelength_unit, flux_unit, system, peak_magnitude, max_values
+    models = _models(
+        source,
+        format,
+        distance=distance,
+        time_unit=time_unit,
+        wavelength_unit=wavelength_unit,
+        flux_unit=flux_unit,
+        system=system,
+        peak_magnitude=peak_magnitude,
+        name=name,
+        select=select,
+        max_values=max_values,
     )
-    models = _models(source, format, options, name, select)
     if len(models) > 1:
         raise ReadError(
             f"{source}: it holds {len(models)} models ({_some(models)}). "
@@ -83,18 +92,7 @@ def read(
 
 
 def read_all(
-    source: Any,
-    format: str | None = None,
-    *,
-    distance: Any = None,
-    time_unit: Any = None,
-    wavelength_unit: Any = None,
-    flux_unit: Any = None,
-    system: str | Mapping[str, str] | None = None,
-    peak_magnitude: float | str | None = None,
-    name: str | None = None,
-    select: str | None = None,
-    max_values: int | float | str = MAX_VALUES,
+    source: Any, format: str | None = None, **options: Any
 ) -> Iterator[AnyModel | ReadError]:
     """Read every model of a source, one at a time. The arguments are those of `read`.
 
@@ -109,10 +107,7 @@ def read_all(
     ReadError
         At once, if the source as a whole cannot be read.
     """
-    options = _options(
-        distance, time_unit, wavelength_unit, flux_unit, system, peak_magnitude, max_values
-    )
-    models = _models(source, format, options, name, select)
+    models = _models(source, format, **options)
     return (_model_or_error(key, load) for key, load in models.items())
 
 
@@ -126,14 +121,17 @@ def _model_or_error(name: str, load: Callable[[], AnyModel]) -> AnyModel | ReadE
 
 
 def _options(
-    distance: Any,
-    time_unit: Any,
-    wavelength_unit: Any,
-    flux_unit: Any,
-    system: str | Mapping[str, str] | None,
-    peak_magnitude: Any,
-    max_values: Any,
+    distance: Any = None,
+    time_unit: Any = None,
+    wavelength_unit: Any = None,
+    flux_unit: Any = None,
+    system: str | Mapping[str, str] | None = None,
+    peak_magnitude: Any = None,
+    max_values: Any = MAX_VALUES,
+    **unknown: Any,
 ) -> Options:
+    if unknown:
+        raise TypeError(f"read() has no option {next(iter(unknown))!r}.")
     options = Options(
         "model",
         None if distance is None else as_distance(distance),
@@ -159,9 +157,14 @@ def _finite(value: Any, name: str) -> float:
 
 
 def _models(
-    source: Any, format: str | None, options: Options, name: str | None, select: str | None
+    source: Any,
+    format: str | None,
+    name: str | None = None,
+    select: str | None = None,
+    **given: Any,
 ) -> dict[str, Callable[[], AnyModel]]:
     """A loader for each model of the source. A source of one model is read here and now."""
+    options = _options(**given)
     if format is not None and (format := str(format).lower().replace("_", "-")) not in FORMATS:
         raise InputError(f"format={format!r} is unknown. Choose from {', '.join(FORMATS)}.")
     if isinstance(source, str | os.PathLike):
@@ -177,6 +180,8 @@ def _models(
     if not isinstance(found, dict):
         with _errors_about(label):
             model = _scaled(found, options.peak_magnitude)
+        if select not in (None, model.name):
+            raise ReadError(f"{label}: it has no model {select!r}, only {model.name}.")
         return {model.name: lambda: model}
     if select is not None:
         if select not in found:
@@ -203,6 +208,8 @@ def _errors_about(label: str) -> Iterator[None]:
         raise
     except (InputError, OSError, u.UnitsError) as error:
         raise ReadError(f"{label}: {error}") from None
+    except MemoryError:
+        raise ReadError(f"{label}: there is not enough memory to hold it.") from None
 
 
 def _some(names: Mapping[str, Any]) -> str:

@@ -36,7 +36,7 @@ def recognises(file: TextFile) -> bool:
     path = find(file.path.parent, FILES[0])
     if path is None:
         return False
-    listing = re.compile(rf"^\s*SED:\s*{re.escape(plain_name(file.path))}(\.gz)?(?!\S)", re.M)
+    listing = re.compile(rf"^[ \t]*SED:[ \t]*{re.escape(plain_name(file.path))}(\.gz)?(?!\S)", re.M)
     with TextFile(path) as info:
         return listing.search(info.text()) is not None
 

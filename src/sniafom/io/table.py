@@ -1,6 +1,7 @@
 """Magnitudes in any table with a header: wide (time, U, B, ...) or long (time, band, magnitude)."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -109,18 +110,20 @@ def _check_bands(file: TextFile, bands: list[str]) -> None:
 def _systems(rows: Rows, bands: list[str], units: list[Any], chosen: Any) -> dict[str, str]:
     """The magnitude systems that the table states, in its metadata, units or a column."""
     stated = rows.meta.get("systems")
-    systems = {str(k): str(v) for k, v in stated.items()} if isinstance(stated, Mapping) else {}
+    systems = dict(stated) if isinstance(stated, Mapping) else {}
+    systems = {band: name for band, name in systems.items() if isinstance(name, str)}
     for band, unit in zip(bands, units, strict=True):
         name = str(unit).lower().replace("mag", "").strip(" ()")
         if name in ("ab", "vega"):
             systems[band] = name
     if "system" in rows:
         names, system = rows.labels("system")
-        band_of_row = rows.labels("band")[1][chosen] if "band" in rows else None
-        for i, band in enumerate(bands):
-            used = system[chosen] if band_of_row is None else system[chosen][band_of_row == i]
-            found = {names[code].lower() for code in np.unique(used)}
-            if len(found) > 1:
-                raise rows.file.error(f"band {band} is in several magnitude systems. Use one.")
-            systems |= dict.fromkeys([band] if found else [], "".join(found))
+        if "band" in rows:
+            pairs = set(zip(rows.labels("band")[1][chosen], system[chosen], strict=True))
+        else:
+            pairs = set(itertools.product(range(len(bands)), np.unique(system[chosen])[:2]))
+        used = {bands[band]: names[code] for band, code in pairs}
+        if len(used) < len(pairs):
+            raise rows.file.error("a band is given in several magnitude systems. Use one.")
+        systems |= used
     return systems

@@ -34,13 +34,16 @@ _FORMAT_SUFFIX = re.compile(
 _CHUNK = 2**17
 _MAX_LINE = 2**24
 _MAX_HEAD = 10_000
-_USUAL_COMPRESSION = 16
 _MAX_BYTES_PER_VALUE = 64
 
 _GAPS = frozenset({"", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none"})
 # Fortran writes 1.5D0, and drops the letter from a three-digit exponent: 1.5-100.
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD](?=[-+]?\d)|(?=[-+]\d{3}$))")
-_COMMENT = re.compile(r"#(?!N/A)")
+# A spreadsheet's error is a bad cell, not the start of a comment.
+_ERRORS = r"N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?"
+_SPREADSHEET_ERROR = re.compile(f"#(?:{_ERRORS})")
+_COMMENT = re.compile(f'"?#(?!{_ERRORS})')
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\[\]]*\]|\([^()]*\))(?!\S))?')
 _FILLER = " \t\xa0,;|\x1a"
@@ -76,7 +79,9 @@ class Line(NamedTuple):
             cells = [word for cell in cells for word in _split_numbers(cell)]
         while len(cells) > (width or 0) and not cells[-1]:
             cells.pop()
-        return self._with_decimal_points(cells) if separator != "," or '"' in text else cells
+        if separator == "," and ('"' not in text or any(map(_THOUSANDS.fullmatch, cells))):
+            return cells
+        return self._with_decimal_points(cells)
 
     def _with_decimal_points(self, cells: list[str]) -> list[str]:
         # Beside a decimal point, a comma may group thousands, so it is left to be refused.
@@ -239,15 +244,14 @@ class TextFile:
 
         ``converters`` turn the text in the columns of their keys into numbers.
         """
-        from ._scan import scan
-
         start = start or self.first_row()
         separator = _separator(start.text.partition("#")[0].replace("\t", " "))
         buffer = bytearray()  # Grows in place, where joining blocks would need twice the memory.
         for number, text in self._blocks(start):
-            block = None if converters else scan(text, width, separator)
+            block = _parse_quickly(text, width, separator, converters)
             if block is None:
-                block = self._parse_block(text.split("\n"), number, width, separator, converters)
+                lines = _data_lines(text.split("\n"), number)
+                block = np.array([self._parse_row(line, width, converters) for line in lines])
             self.check_size(len(buffer) // 8 + block.size)
             buffer += block.data
         return np.frombuffer(buffer).reshape(-1, width)
@@ -269,28 +273,11 @@ class TextFile:
         with self._open() as stream:
             return io.BytesIO(stream.read())
 
-    def _parse_block(
-        self,
-        texts: list[str],
-        number: int,
-        width: int,
-        separator: str | None,
-        converters: Converters | None,
-    ) -> Floats:
-        """NumPy reads most of what the scanner declines. The rest goes line by line."""
-        if next(_data_lines(texts, number), None) is None:
-            return np.empty(0)
-        with suppress(ValueError):
-            block = np.loadtxt(texts, delimiter=separator, ndmin=2, converters=converters or None)
-            if block.shape[1] == width:
-                return block
-        rows = []
-        for line in _data_lines(texts, number):
-            cells = self.cells(line, width)
-            for i, convert in (converters or {}).items():
-                cells[i] = str(convert(cells[i]))
-            rows.append(self.parse(cells, line))
-        return np.array(rows)
+    def _parse_row(self, line: Line, width: int, converters: Converters | None) -> list[float]:
+        cells = self.cells(line, width)
+        for i, convert in (converters or {}).items():
+            cells[i] = str(convert(cells[i]))
+        return self.parse(cells, line)
 
     @contextmanager
     def _open(self) -> Iterator[io.BufferedReader]:
@@ -323,10 +310,9 @@ class TextFile:
             self.signature = stream.peek(8)[:8]
             if self.signature in (HDF5, FITS):
                 return
-            # A value takes two characters or more, so this much text needs no counting.
-            allowance = self._size * (_USUAL_COMPRESSION if self._compressed else 1)
-            if allowance > 2 * self.max_values:
-                allowance = 0
+            # A value takes two characters or more, so a short plain file needs no counting.
+            is_short = not self._compressed and self._size <= 2 * self.max_values
+            allowance = self._size if is_short else self.max_values // 100
             with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as text:
                 while chunk := text.read(_CHUNK):
                     if "\0" in chunk:
@@ -385,7 +371,7 @@ class TextFile:
             for text in _lazy_split(chunk):
                 number += 1
                 bare = text.strip(_FILLER)
-                if bare.startswith(("#", '"#')):
+                if _COMMENT.match(bare):
                     if not self.rows:
                         self.preamble.append(Line(number, bare.strip('"').lstrip("#"), True))
                 elif bare:
@@ -397,6 +383,25 @@ class TextFile:
                 return
         if not (self.rows or self.preamble or self.signature in (HDF5, FITS)):
             raise self.error("the file is empty.")
+
+
+def _parse_quickly(
+    text: str, width: int, separator: str | None, converters: Converters | None
+) -> Floats | None:
+    """The numbers in tidy text; None if it has to be read line by line."""
+    from ._scan import scan
+
+    if "#" in text and _SPREADSHEET_ERROR.search(text):
+        return None
+    if not converters and (block := scan(text, width, separator)) is not None:
+        return block
+    texts = text.split("\n")
+    # NumPy warns about text with no rows.
+    if any(line.partition("#")[0].strip() for line in texts):
+        with suppress(ValueError):
+            block = np.loadtxt(texts, delimiter=separator, ndmin=2, converters=converters or None)
+            return block if block.shape[1] == width else None
+    return None
 
 
 def _lazy_split(chunk: str) -> Iterator[str]:
@@ -411,7 +416,7 @@ def _lazy_split(chunk: str) -> Iterator[str]:
 def _data_lines(texts: list[str], first_number: int) -> Iterator[Line]:
     for number, text in enumerate(texts, first_number):
         bare = text.lstrip(_FILLER)
-        if bare and not bare.isspace() and not bare.startswith(("#", '"#')):
+        if bare and not bare.isspace() and not _COMMENT.match(bare):
             yield Line(number, text)
 
 

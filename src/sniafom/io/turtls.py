@@ -5,11 +5,13 @@ from .grids import check_axis
 from .options import AnyModel, Options
 from .text import Line, TextFile, is_number
 
-_BANDS = ["U", "B", "V", "R", "I", "gs", "rs", "is"]
+_BANDS = ["U", "B", "V", "R", "I", "GS", "RS", "IS"]
 
 
 def recognises(file: TextFile) -> bool:
-    names_bands = any(line.cells()[1:] == _BANDS for line in file.preamble[-1:])
+    names_bands = any(
+        [cell.upper() for cell in line.cells()[1:]] == _BANDS for line in file.preamble[-1:]
+    )
     return names_bands or _epochs_line(file) is not None
 
 

@@ -39,12 +39,14 @@ def as_unit(unit: Any, name: str) -> Any:
 
 @functools.lru_cache(maxsize=128)
 def _parse(text: str) -> Any:
+    if len(text) > 200 or re.search(r"\d{4}", text):  # astropy would work out 10**9999999999.
+        raise ValueError(text)
     text = _NAME.sub(lambda word: _SPELLINGS.get(word[0].lower(), word[0]), text)
-    if text.count("/") < 2 or len(text) > 200:
-        return u.Unit(text[:200])
     # astropy warns about a second slash, which is how this field writes its units.
     first, *divisors = re.split(r"/(?![^()]*\))", text)
-    return functools.reduce(lambda unit, part: unit / u.Unit(part), divisors, u.Unit(first))
+    unit = functools.reduce(lambda unit, part: unit / u.Unit(part), divisors, u.Unit(first))
+    unit.decompose()  # Overflows here, if it is going to.
+    return unit
 
 
 def as_distance(distance: Any) -> Any:
@@ -55,6 +57,6 @@ def as_distance(distance: Any) -> Any:
             length = float(match[1]) * _parse(match[2])
         if length.isscalar and 0 < length.to_value(u.pc) < float("inf"):
             return length
-    except (AttributeError, TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError, ArithmeticError):
         pass
     raise InputError(f"distance must be one positive length such as '1 Mpc', got {distance!r}.")
