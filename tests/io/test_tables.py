@@ -1,0 +1,136 @@
+"""Tables as people save and type them."""
+
+import numpy as np
+import pytest
+
+from sniafom.errors import ReadError
+from sniafom.io import read, read_all
+
+CLEAN = "time,B,V\n1.5,-17.25,-17.5\n10,-19,-18.75\n20,-18.5,-18.25\n"
+B, V = [-17.25, -19, -18.5], [-17.5, -18.75, -18.25]
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+@pytest.fixture
+def table(tmp_path):
+    def save(text):
+        (tmp_path / "table.csv").write_bytes(text.encode())
+        return tmp_path / "table.csv"
+
+    return save
+
+
+SPELLINGS = {
+    "spaces": CLEAN.replace(",", "   "),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned tabs": CLEAN.replace(",", "\t\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "pipes": CLEAN.replace(",", " | "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
+    "trailing commas": CLEAN.replace("\n", ",,\n"),
+    "title": "Time series of B for model 7\n\n" + CLEAN,
+    "commented header": "# made today\n# time B V\n" + BODY.replace(",", " "),
+    "remarks": CLEAN.replace("75\n", "75  # peak\n# falling\n"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "fortran": CLEAN.replace("-19,", "-0.19D+02,").replace("10,", "1.0+001,"),
+    "unsorted": "\n".join([HEADER, *BODY.split()[::-1]]),
+    "repeated row": CLEAN + "10,-19,-18.75\n",
+    "decorated names": "Phase (days),M_B,Vmag\n" + BODY,
+    "sncosmo names": "TIME,bessellb,BESSELLV\n" + BODY,
+    "units after spaces": "time [d] B [mag] V [mag]\n" + BODY.replace(",", " "),
+    "units row": "time,B,V\nh,mag,mag\n---,---,---\n"
+    "36,-17.25,-17.5\n240,-19,-18.75\n480,-18.5,-18.25",
+    "other columns": ",time,B,V,B_err,Lbol,note\n"
+    + "".join(f"{i},{row},0.1,1e43,ok\n" for i, row in enumerate(BODY.split())),
+    "long": "Filter,Mag,Time\nB,-17.25,1.5\nB,-19,10\nV,-18.25,20\nbol,-20,20\n"
+    "B,-18.5,20\n V ,-17.5,1.5\nV,-18.75,10\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings(table, spelling):
+    model = read(table(SPELLINGS[spelling]))
+    assert (model.bands, model.systems) == (("B", "V"), ("vega", "vega"))
+    np.testing.assert_allclose(model.time, [1.5, 10, 20])
+    np.testing.assert_allclose([model.magnitudes["B"][0], model.magnitudes["V"][0]], [B, V])
+
+
+@pytest.mark.parametrize("separator", ",\t;")
+@pytest.mark.parametrize("gap", ["", "NaN", "99.999", "-99", "0.0", "inf", "--", "#N/A"])
+def test_gaps(table, gap, separator):
+    model = read(table(CLEAN.replace("-17.25", gap).replace("-18.25", gap).replace(",", separator)))
+    np.testing.assert_allclose(model.magnitudes["B"][0], [np.nan, *B[1:]])
+    np.testing.assert_allclose(model.magnitudes["V"][0], [*V[:2], np.nan])
+
+
+def test_zero_is_a_magnitude_in_a_normalised_curve(table):
+    model = read(table("time,B,V\n-5,0.3,0.2\n0,0.0,0.1\n15,1.1,0.7\n"), peak_magnitude=-19)
+    np.testing.assert_allclose(model.magnitudes["B"][0], [-18.7, -19, -17.9])
+
+
+def test_case_matters_in_band_names(table):
+    model = read(table("time U u gs\n1 -19 -18 -17\n2 -19 -18 -17\n"))
+    assert dict(zip(model.bands, model.systems, strict=True)) == {"U": "vega", "u": "ab", "g": "ab"}
+
+
+def test_stated_systems_and_distance(table):
+    path = table("time,band,mag,magsys\n1,B,6,AB\n1,g,7,Vega\n")
+    assert read(path).systems == ("ab", "vega")
+    assert read(path, system={"B": "vega"}).systems == ("vega", "vega")
+    assert read(path, distance="1 Mpc").magnitudes["B"] == pytest.approx(-19)
+    assert read(table(CLEAN.replace("B", "B [mag(AB)]"))).systems == ("ab", "vega")
+
+
+def test_views(table):
+    model = read(table("time,B,view\n1,-19,10\n1,-18,9\n2,-17,10.0\n"))
+    np.testing.assert_allclose(model.magnitudes["B"], [[-18, np.nan], [-19, -17]])
+    assert read(table("time,B,view\n1,-19,Pole\n2,-18,pole\n")).n_views == 1
+    model = read(table("time,B,theta [deg]\n1,-19,0\n1,-18,90\n1,-17,180\n"))
+    np.testing.assert_allclose(model.cos_theta, [-1, 0, 1], atol=1e-12)
+    np.testing.assert_allclose(model.weights, [0.25, 0.5, 0.25])
+    np.testing.assert_allclose(model.magnitudes["B"][:, 0], [-17, -18, -19])
+
+
+def test_a_column_of_models(table):
+    path = table("model,time,B\na,1,-19\nb,1,-18\na,2,-17\nc,1,\n")
+    a, b, c = read_all(path)
+    assert (a.name, a.time.size, b.name, b.time.size) == ("a", 2, "b", 1)
+    assert "model c: every magnitude in it is a gap" in str(c)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("-19", "bright"), "line 3: 'bright' is not a number"),
+        (CLEAN.replace("1.5,", "#DIV/0!,"), "line 2: '#DIV/0!' is not a number"),
+        (CLEAN.replace("10,", '"1,000",'), "line 3: '1,000' is not a number"),
+        (CLEAN.replace("10,", ","), "line 3: the time is missing"),
+        (CLEAN[:-8], "line 4: expected 3 columns but found 2"),
+        (CLEAN + "10,-18,-18\n", "line 5: an earlier row gives other magnitudes"),
+        (CLEAN.lower().replace("v", "r"), "b and v are in lower case"),
+        (CLEAN.replace("V", "B"), "line 1: 2 columns give the B"),
+        (CLEAN.replace("20,", "2e6,"), "time_unit='s'"),
+        (CLEAN.replace("time", "time [parsnips]"), "'parsnips' is not a unit"),
+        (BODY, "line 1: nothing says what these 3 columns hold"),
+        (HEADER, "no rows of numbers"),
+        ("time,band,flux\n1,B,3\n", "no column of magnitudes"),
+        ("time,luminosity\n1,3e42\n", "grey"),
+        ("time,B,view,weight\n1,-19,0,1\n2,-19,0,2\n", "line 3: the weight changes"),
+        ("time,B,view\n" + "".join(f"{i},-19,{i}\n" for i in range(2000)), "no times in common"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_refusals(table, text, message):
+    with pytest.raises(ReadError, match=rf"table\.csv.*{message}"):
+        read(table(text))
+
+
+def test_three_columns_in_any_order(table):
+    rows = [f"{t} {w} {t * w}\n" for w in (5000, 4000, 6000) for t in (2, 1)]
+    model = read(table("".join(rows)))
+    np.testing.assert_array_equal(model.flux[0], np.outer([1, 2], [4000, 5000, 6000]))
+    with pytest.raises(ReadError, match="line 7: an earlier row gives another flux"):
+        read(table("".join(rows) + "1 4000 7\n"))
