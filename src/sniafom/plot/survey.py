@@ -70,8 +70,10 @@ def hubble_diagram(fit: HubbleFit, *, fig: Figure | None = None) -> Figure:
     bottom.axhline(0, color=BLACK, lw=1, zorder=3)
     top.set(xscale="log", ylabel="Distance modulus μ (mag)")
     bottom.set(xlabel="Redshift", ylabel="μ − model (mag)")
-    beside = {"bbox_to_anchor": (1, 1), "fontsize": "x-small"} if len(labels) > 9 else {}
-    plain_legend(top, handles, labels, loc="upper left", markerscale=2, **beside)
+    if len(labels) > 9:
+        plain_legend(fig, handles, labels, loc="outside right upper", markerscale=2)
+    else:
+        plain_legend(top, handles, labels, loc="upper left", markerscale=2)
     return fig
 
 
@@ -193,12 +195,13 @@ def cosmology_contours(
         (handles[text],) = ax.plot(fit.omega_m, fit.w, ls="", **style)
         rows, columns = np.nonzero(fit.delta_chi2 <= levels[-1])
         corners.append([fit.omega_m_grid[columns], fit.w_grid[rows]])
-    for values, name in zip(np.hstack(corners), ("xlim", "ylim"), strict=True):
-        margin = 0.2 * np.ptp(values)
-        ax.set(**{name: (values.min() - margin, values.max() + margin)})
+    omega_m, w = np.hstack(corners)
+    headroom = 0.1 + 0.09 * len(handles)  # For the legend.
+    ax.set_xlim(omega_m.min() - 0.15 * np.ptp(omega_m), omega_m.max() + 0.15 * np.ptp(omega_m))
+    ax.set_ylim(w.min() - 0.1 * np.ptp(w), w.max() + headroom * np.ptp(w))
     ax.axhline(-1, color=GRAY, ls="--", lw=0.8, zorder=0)
     ax.set(xlabel="Ωm", ylabel="w")
-    _legend(ax, handles, loc="best")
+    _legend(ax, handles, loc="upper right")
     return ax
 
 

@@ -22,6 +22,9 @@ FITS_FAILURES = (
     fits.VerifyError,
 )
 
+# Stands in for the magnitude system that SNANA's light curves leave to their calibration.
+SNANA_SYSTEM = "kcor"
+
 # As in sncosmo, so that a faint leak does not put a band beyond the model's wavelengths.
 _TRIM_LEVEL = 0.001
 
@@ -88,8 +91,7 @@ class KcorCalibration:
 
     def band(self, name: str, system: str, radius: float) -> CalibratedBand | None:
         band = self._bands.get(name)
-        # Only SNANA's files leave the magnitude system to their calibration.
-        return band._replace(to_ab=None) if band and system else band
+        return band._replace(to_ab=None) if band and system != SNANA_SYSTEM else band
 
 
 # Each band's file, and the magnitude of BD+17°4708 in the system VEGA2 (Betoule et al. 2013).

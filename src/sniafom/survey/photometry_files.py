@@ -13,7 +13,7 @@ from .._files import PathLike
 from ..errors import InputError, ReadError
 from ..io.text import TextFile, find, plain_name, to_number
 from . import snana
-from .calibration import FITS_FAILURES, Calibration, load_calibration
+from .calibration import FITS_FAILURES, SNANA_SYSTEM, Calibration, load_calibration
 from .photometry_formats import RawCurve, parse
 from .text_tables import MAX_VALUES
 
@@ -146,7 +146,7 @@ def _calibrated(curve: RawCurve, name: str, calibration: Calibration | None) -> 
     if is_snana:
         zero_point = _number(header, ["zp_fluxcal"])
         columns["zp"] = np.full(size, 27.5 if math.isnan(zero_point) else zero_point)
-        columns["zpsys"] = np.full(size, "")
+        columns["zpsys"] = np.full(size, SNANA_SYSTEM)
     meta = {"name": name, **_meta(header)}
     if calibration is None:
         _check_needs_no_calibration(columns)
@@ -164,10 +164,9 @@ def _calibrated(curve: RawCurve, name: str, calibration: Calibration | None) -> 
 def _check_needs_no_calibration(columns: Mapping[str, Any]) -> None:
     systems = np.char.lower(np.unique(columns["zpsys"]))
     bands = np.char.lower(np.unique(columns["band"]))
-    if "" in systems:
+    if SNANA_SYSTEM in systems:
         raise ValueError(
-            "it names no magnitude system. SNANA's band letters are defined by their calibration: "
-            "give its kcor file as calibration="
+            "SNANA's bands are defined by their calibration. Give its kcor file as calibration="
         )
     if "ab_b12c" in systems or np.char.startswith(bands, "megacampsf::").any():
         raise ValueError("it uses JLA's calibration. Give that folder as calibration=")
@@ -179,7 +178,7 @@ def _apply(calibration: Calibration, columns: dict[str, Any], radius: float) -> 
     bandpasses, changes = {}, {}
     for name, system in dict.fromkeys(pairs):
         band = calibration.band(name, system, radius)
-        changes[name, system] = 0.0, system or "ab"
+        changes[name, system] = 0.0, "ab" if system == SNANA_SYSTEM else system
         if band is not None:
             bandpasses[name] = band.bandpass
             if band.to_ab is not None:

@@ -126,7 +126,8 @@ def read_sample(
             meta = _saved_settings(file)
         _require(file, columns, _NEEDED)
         size = len(columns["z"])
-        columns.setdefault("name", [str(row + 1) for row in range(size)])
+        names = columns.get("name", [""] * size)
+        columns["name"] = [name or f"row {row}" for row, name in enumerate(names, 1)]
         columns.setdefault("survey", ["unknown"] * size)
         columns["z_helio"] = np.where(
             columns.get("z_helio", np.nan) > 0, columns.get("z_helio", np.nan), columns["z"]
@@ -276,12 +277,14 @@ def _add_hosts(columns: Columns, path: PathLike, max_values: int) -> None:
 
 
 def _status(columns: Columns, given: list[str], faults: Mapping[int, str]) -> list[str]:
-    status = [faults.get(row, reason) or OK for row, reason in enumerate(given)]
+    status = [OK if reason.lower() in ("", OK) else reason for reason in given]
+    for row, fault in faults.items():
+        status[row] = fault
     checks = {f"{name} is missing": np.isfinite(columns[name]) for name in _NEEDED}
     checks["z is not positive"] = columns["z"] > 0
     checks[IMPOSSIBLE_COVARIANCE] = possible_covariance(columns)
     for reason, passes in checks.items():
-        for row in np.flatnonzero(~passes):
+        for row in np.flatnonzero(~passes).tolist():
             if status[row] == OK:
                 status[row] = reason
     return status
