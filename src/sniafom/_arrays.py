@@ -70,3 +70,8 @@ def as_axis(values: Any, name: str, unit: Any, equivalencies: Any = ()) -> tuple
             "Remove or average the repeated entries."
         )
     return read_only(axis), order
+
+
+def ranges(first: Ints, counts: Ints) -> Ints:
+    """``range(first[i], first[i] + counts[i])`` for every i, end to end."""
+    return np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)

@@ -79,6 +79,8 @@ def prepare(
     for view in np.flatnonzero(by_band[:, reference] != ""):
         problems[view] = by_band[view, reference]
     problems[peaks < 0] = f"band {curves.bands[reference]} has no flux"
+    if curves.explosion_time is not None and time[0] - curves.explosion_time > _NEBULAR_AGE:
+        problems[:] = f"nebular only: it begins {time[0] - curves.explosion_time:.0f} d after explosion, long after maximum"
     if isinstance(model, Spectra) and not known.all():
         for view in np.flatnonzero(~known.all(axis=(1, 2))):
             row, epoch = np.argwhere(~known[view])[0]
@@ -125,11 +127,8 @@ def _too_short(
     curves: LightCurves, row: int, reference: int, t_peak: float, first: float, last: float
 ) -> str:
     start, end = t_peak + first, t_peak + last
-    kind = "too short"
-    if curves.explosion_time is not None and start - curves.explosion_time > _NEBULAR_AGE:
-        kind = "nebular only"
     return (
-        f"{kind}: band {curves.bands[row]} spans {start:.4g} to {end:.4g} d with "
+        f"too short: band {curves.bands[row]} spans {start:.4g} to {end:.4g} d with "
         f"{curves.bands[reference]} brightest at {t_peak:.4g} d, but a fit needs "
         f"{-NEEDED_PHASES[0]:g} d before maximum and {NEEDED_PHASES[1]:g} d after"
     )

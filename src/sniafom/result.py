@@ -190,11 +190,11 @@ class Result:
             return self
         return dataclasses.replace(self, view_fits=fits, p=np.where(fits.good, self.p, np.nan))
 
-    def explain(self) -> Any:
+    def explain(self, view: int | None = None) -> Table:
         """Where the score was lost: see `sniafom.diagnostics.explain`."""
         from .diagnostics import explain
 
-        return explain(self)
+        return explain(self, view)
 
     def write(self, path: PathLike) -> None:
         """Save as ``.ecsv`` or ``.fits``. `sniafom.load` gives it back, and astropy opens `fits`."""

@@ -31,8 +31,10 @@ MAX_STEPS = 200
 _STEP_LIMITS = (1.0, 0.1, 0.5, 0.1)  # In t0, ln x0, x1 and c.
 _TOLERANCE = 1e-5  # Of the limits.
 _NEAR, _MIXED_STEPS = 0.3, 40
+_SCAN_STEPS, _SCAN_DAYS = 20, 2.0
+_ROUGH_STEPS, _ROUGH_TOLERANCE = 8, 0.1
 _TRIAL_COLORS = (-0.2, 0.0, 0.2, 0.4, 0.7, 1.0, 1.4, 1.9)
-_MOST_SELECTIONS = 6
+_MOST_SELECTIONS, _STEPS_TO_FREEZE = 6, 25
 _PEAK_ERROR = 1e-4
 
 
@@ -672,38 +674,43 @@ def _first_guess(
 ) -> None:
     """Slide the x1 = 0 template along the data, and keep the t0, x0 and c that match best."""
     flux, error, guess = data.flux, data.error, data.t0_guess[supernova]
-    best, nearest = order[0], np.inf
+    best = order[0]
     for i in order:
-        nearest = min(nearest, abs(time[i] - guess) if math.isfinite(guess) else np.inf)
         if flux[i] / error[i] > flux[best] / error[best]:
             best = i
-    centre, reach = (guess, 6) if nearest < 20 * stretch else (time[best], 20)
-    step, last = 2.0, model.templates.shape[0] - 1
-    matched, power = np.zeros((len(tables), 2 * reach + 1)), np.zeros((len(tables), 2 * reach + 1))
-    for b in range(len(tables)):
-        for i in order[edges[b] : edges[b + 1]]:
-            # The floor keeps a well-measured tail, or an unusual stretch, from deciding the match.
-            weight = 1 / (error[i] ** 2 + (0.05 * flux[best]) ** 2 + (0.1 * flux[i]) ** 2)
-            phase = (time[i] - centre) / stretch - model.first_phase
-            for k in range(2 * reach + 1):
-                position = (phase - (k - reach) * step) / model.phase_step
-                m = tables[b, int(min(max(position + 0.5, 0.0), last)), 0]
-                matched[b, k] += weight * m * flux[i]
-                power[b, k] += weight * m * m
+    n_trials, last = 2 * _SCAN_STEPS + 1, model.templates.shape[0] - 1
+    matched, power = np.empty((len(tables), n_trials)), np.empty((len(tables), n_trials))
     score, tint = 0.0, np.empty(len(tables))
-    params[0], params[1], params[2], params[3] = centre, np.nan, 0.0, 0.0
-    for c in _TRIAL_COLORS:
+    params[0], params[1], params[2], params[3] = time[best], np.nan, 0.0, 0.0
+    # The best point may be an outlier and a header's date may be wrong, so look around both.
+    for scan in range(2 if abs(guess - time[best]) > _SCAN_STEPS * stretch else 1):
+        earliest = (guess if scan else time[best]) - _SCAN_STEPS * _SCAN_DAYS * stretch
+        _clear(matched)
+        _clear(power)
         for b in range(len(tables)):
-            tint[b] = math.exp(constants[b, _SLOPE] * c)
-        for k in range(2 * reach + 1):
-            overlap = norm = 0.0
+            for i in order[edges[b] : edges[b + 1]]:
+                # The floor keeps a well-measured tail, or an unusual stretch, from deciding.
+                weight = 1 / (error[i] ** 2 + (0.05 * flux[best]) ** 2 + (0.1 * flux[i]) ** 2)
+                phase = (time[i] - earliest) / stretch - model.first_phase
+                for k in range(n_trials):
+                    position = (phase - k * _SCAN_DAYS) / model.phase_step
+                    # The template is held for a while past its end, but not for later seasons.
+                    if 0 <= position < 2 * last:
+                        m = tables[b, int(min(position + 0.5, last)), 0]
+                        matched[b, k] += weight * m * flux[i]
+                        power[b, k] += weight * m * m
+        for c in _TRIAL_COLORS:
             for b in range(len(tables)):
-                overlap += tint[b] * matched[b, k]
-                norm += tint[b] ** 2 * power[b, k]
-            if overlap > 0 and overlap**2 > score * norm:
-                score = overlap**2 / norm
-                params[0] = centre + (k - reach) * step * stretch
-                params[1], params[3] = math.log(overlap / norm), c
+                tint[b] = math.exp(constants[b, _SLOPE] * c)
+            for k in range(n_trials):
+                overlap = norm = 0.0
+                for b in range(len(tables)):
+                    overlap += tint[b] * matched[b, k]
+                    norm += tint[b] ** 2 * power[b, k]
+                if overlap > 0 and overlap**2 > score * norm:
+                    score = overlap**2 / norm
+                    params[0] = earliest + k * _SCAN_DAYS * stretch
+                    params[1], params[3] = math.log(overlap / norm), c
 
 
 @vector_kernel
@@ -744,9 +751,9 @@ def fit_supernovae(
     data: Measurements,
     first_phase: float,
     last_phase: float,
-    model_errors: float,
+    model_covariance: float,
 ) -> tuple[Floats, Floats, Floats, Bools, Ints]:
-    """Fit SALT2 to observed light curves. ``model_errors`` is 1 to use its covariance, or 0.
+    """Fit SALT2 to observed light curves. ``model_covariance`` is 1 to use it, or 0.
 
     Points are chosen by phase about t0, and chosen again after each fit until they stay the same.
 
@@ -773,7 +780,7 @@ def fit_supernovae(
         ]
         rows, kept = np.empty(size, np.int64), np.zeros(n_bands + 1, np.int64)
         phases, residual, weight = np.empty(size), np.empty(size), np.full(size, 1.0)
-        points, terms = np.empty((POINT_ROWS, size)), np.empty((5, size))
+        points, terms, held = np.empty((POINT_ROWS, size)), np.empty((5, size)), np.empty(size)
         outcome = CONVERGED if math.isfinite(params[1]) else UNCONSTRAINED
         for attempt in range(_MOST_SELECTIONS):
             if outcome != CONVERGED:
@@ -793,6 +800,9 @@ def fit_supernovae(
                 break
             outcome = _RUNNING if n > 4 and lit > 1 else TOO_FEW
             _clear(memory)
+            # As in snfit and sncosmo, begin with the data's errors alone. SALT2's own are large at
+            # early phases, and would let a poor start explain away the points on the rise.
+            model_errors = model_covariance if attempt else 0.0
             while outcome == _RUNNING:
                 _clear(gram)
                 for i in range(n):
@@ -803,6 +813,10 @@ def fit_supernovae(
                     _evaluate(points, lo, hi, constants[b], params, terms)
                     for i in range(lo, hi):
                         residual[i] = flux[first_row + rows[i]] - terms[1, i]
+                        # Near −15 d SALT2's error jumps with t0, and there may be no fixed point.
+                        if memory[3, 1] > _STEPS_TO_FREEZE:
+                            terms[4, i] = held[i]
+                        held[i] = terms[4, i]
                     if not given.size:
                         for i in range(lo, hi):
                             weight[i] = 1 / (
@@ -817,6 +831,10 @@ def fit_supernovae(
                         break
                     _add_band(terms, residual, weight, kept[0], n, 0.0, gram)
                 outcome = _advance(gram, params, memory, t0_start, stretch)
+                settled = memory[3, 1] >= _ROUGH_STEPS or memory[3, 2] < _ROUGH_TOLERANCE
+                if model_errors < model_covariance and settled and outcome in (_RUNNING, CONVERGED):
+                    model_errors, outcome = model_covariance, _RUNNING
+                    _clear(memory)
         outcomes[supernova] = outcome
         if outcome == CONVERGED:
             chi2[supernova] = gram[4, 4]

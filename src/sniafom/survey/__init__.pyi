@@ -13,3 +13,14 @@ from .photometry_files import read_light_curves as read_light_curves
 from .cuts import apply_cuts as apply_cuts
 from .fitting import fit_light_curves as fit_light_curves
 from .observations import Observations as Observations
+from .designs import SURVEYS as SURVEYS
+from .designs import Survey as Survey
+from .scatter import Scatter as Scatter
+from .schedules import Cadence as Cadence
+from .simlib import read_simlib as read_simlib
+from .simulation import simulate as simulate
+from .parent import fit_population as fit_population
+from .study import COLOR_MODELS as COLOR_MODELS
+from .study import BiasStudy as BiasStudy
+from .study import ColorModel as ColorModel
+from .study import bias_study as bias_study

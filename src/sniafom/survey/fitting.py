@@ -27,11 +27,9 @@ from ..salt2.training import (
     load_training,
 )
 from .distances import distance_modulus
-from .observations import Observations, as_batch, from_tables
+from .observations import SIGNIFICANT, Observations, as_batch, from_tables
 from .sample import OK
 
-SIGNIFICANT = 5.0
-"""The signal-to-noise ratio that a band must reach to count in ``n_bands_detected``."""
 MOST_COVARIANT_POINTS = 2000
 
 _PER_TASK = 500

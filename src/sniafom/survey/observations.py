@@ -12,7 +12,7 @@ import numpy as np
 from astropy.table import Table
 from numpy.typing import NDArray
 
-from .._arrays import Floats, Ints, as_floats
+from .._arrays import Floats, Ints, as_floats, ranges
 from ..bands import BESSELL, SDSS, Band, get_band, zero_point_flux
 from ..errors import InputError, reason
 from .sample import column_names
@@ -41,6 +41,9 @@ _PROPERTIES: dict[str, tuple[tuple[str, ...], Any]] = {
     "error": (("error",), ""),
 }
 _ZERO_POINT = 27.5
+
+SIGNIFICANT = 5.0
+"""The signal-to-noise ratio above which a point is a detection."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,7 +125,7 @@ class Observations(Sequence[Any]):
         )
         counts = self.start[chosen + 1] - self.start[chosen]
         start = np.concatenate([[0], np.cumsum(counts)])
-        rows = np.arange(start[-1]) + np.repeat(self.start[chosen] - start[:-1], counts)
+        rows = ranges(self.start[chosen], counts)
         kept = enumerate(chosen.tolist()) if self.covariances else ()
         return Observations(
             start,
