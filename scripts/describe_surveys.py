@@ -51,10 +51,16 @@ def main():
     print("survey band  cadence  depth  zero point  floor  scatter")
     for key in sorted(points):
         noise = noise_model(*np.hstack(points[key]))
-        print("{:6} {:4} {:8.1f} {:6.2f} {:11.1f} {:6.3f} {:8.2f}".format(*key, np.median(rates[key]), *noise))
+        print(
+            "{:6} {:4} {:8.1f} {:6.2f} {:11.1f} {:6.3f} {:8.2f}".format(
+                *key, np.median(rates[key]), *noise
+            )
+        )
     for name, values in others.items():
         mwebv, first = np.transpose(values)
-        print(f"{name}: E(B-V) {mwebv.mean():.3f}, first phase {first.mean():.1f} ± {first.std():.1f} d")
+        print(
+            f"{name}: E(B-V) {mwebv.mean():.3f}, first phase {first.mean():.1f} ± {first.std():.1f} d"
+        )
 
 
 if __name__ == "__main__":

@@ -80,7 +80,9 @@ def prepare(
         problems[view] = by_band[view, reference]
     problems[peaks < 0] = f"band {curves.bands[reference]} has no flux"
     if curves.explosion_time is not None and time[0] - curves.explosion_time > _NEBULAR_AGE:
-        problems[:] = f"nebular only: it begins {time[0] - curves.explosion_time:.0f} d after explosion, long after maximum"
+        problems[:] = (
+            f"nebular only: it begins {time[0] - curves.explosion_time:.0f} d after explosion, long after maximum"
+        )
     if isinstance(model, Spectra) and not known.all():
         for view in np.flatnonzero(~known.all(axis=(1, 2))):
             row, epoch = np.argwhere(~known[view])[0]

@@ -1,6 +1,7 @@
 """An explosion model as spectra against time and viewing angle."""
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
@@ -11,7 +12,7 @@ from .errors import InputError
 from .model import Model
 
 FLAM = u.erg / u.s / u.cm**2 / u.AA
-_SPHERE_AT_10_PC = 4 * np.pi * (10 * u.pc).to(u.cm) ** 2
+_SPHERE_AT_10_PC = u.Unit(400 * np.pi * u.pc**2)
 _SPECTRAL = u.spectral()
 
 
@@ -63,7 +64,9 @@ class Spectra(Model):
         explosion_time: Any = None,
     ) -> None:
         days, time_order = as_axis(time, "time", u.day)
-        self.wavelength, wave_order = as_axis(wavelength, "wavelength", u.AA, _SPECTRAL)
+        self.wavelength, wave_order = as_axis(
+            _in_angstroms(wavelength), "wavelength", u.AA, _SPECTRAL
+        )
         if self.wavelength[0] <= 0:
             raise InputError(f"wavelength must be positive, but holds {self.wavelength[0]:g} Å.")
         if isinstance(flux, list | tuple) and flux and hasattr(flux[0], "unit"):
@@ -91,6 +94,21 @@ class Spectra(Model):
         return self._describe(f"{self.wavelength.size} wavelengths from {first:g} to {last:g} Å")
 
 
+def _in_angstroms(wavelength: Any) -> Any:
+    """Convert a Quantity by the power law of its unit. Anything else is left to `as_axis`."""
+    if type(wavelength) is not u.Quantity:
+        return wavelength
+    factor, power = _wavelength_conversion(wavelength.unit)
+    with np.errstate(divide="ignore"):
+        return factor * wavelength.value.astype(float) ** power
+
+
+@lru_cache(maxsize=64)
+def _wavelength_conversion(unit: Any) -> tuple[float, int]:
+    at_one, at_two = as_floats([1, 2] * unit, "wavelength", u.AA, _SPECTRAL)
+    return at_one, 1 if at_two > at_one else -1
+
+
 def _as_cube(flux: Any, n_time: int, n_wave: int) -> NDArray[np.floating[Any]]:
     usable = isinstance(flux, np.ndarray) and flux.dtype.kind == "f" and not has_mask(flux)
     values = np.asarray(flux) if usable else as_floats(flux, "flux")
@@ -104,25 +122,42 @@ def _as_cube(flux: Any, n_time: int, n_wave: int) -> NDArray[np.floating[Any]]:
     return values if values.ndim == 3 else values[np.newaxis]
 
 
-def _to_flam(unit: Any, wavelength: Floats, distance: Any) -> Floats:
-    """The factor, for each wavelength, from ``unit`` at ``distance`` to F_λ at 10 pc."""
-    ones = np.ones(wavelength.size)
-    if unit is None:
-        return ones * _dilution(distance)
+class Conversion(NamedTuple):
+    """A unit's factor to F_λ is ``factor · λ^power``, at 10 pc if it is a luminosity."""
+
+    factor: float
+    power: int
+    is_luminosity: bool
+
+
+@lru_cache(maxsize=64)  # astropy takes longer over this than a model takes to score.
+def flux_conversion(unit: Any) -> Conversion:
+    """How to turn a spectral density into erg/s/cm²/Å."""
     if not isinstance(unit, u.UnitBase):
         raise InputError(f"flux is in '{unit}'. Convert magnitudes to a linear unit first.")
-    density = u.spectral_density(wavelength * u.AA)
-    if unit.is_equivalent(u.erg / u.s / u.AA) or unit.is_equivalent(u.erg / u.s / u.Hz):
-        if distance is not None:
-            raise InputError(f"flux is a luminosity ({unit}), which has no distance. Leave it out.")
-        return (unit / u.cm**2).to(FLAM, ones, density) / _SPHERE_AT_10_PC.value
+    for is_luminosity, flux_unit in ((False, unit), (True, unit / _SPHERE_AT_10_PC)):
+        if flux_unit.is_equivalent(FLAM):
+            return Conversion(flux_unit.to(FLAM), 0, is_luminosity)
+        if flux_unit.is_equivalent(u.Jy):
+            return Conversion(
+                flux_unit.to(FLAM, 1, u.spectral_density(1 * u.AA)), -2, is_luminosity
+            )
     # erg/s/cm² is refused: it may mean λF_λ, a flux per bin, or an F_ν that has lost its Hz.
-    if not unit.is_equivalent(FLAM) and not unit.is_equivalent(u.Jy):
-        raise InputError(
-            f"flux has the unit '{unit}', which is not a spectral density. Give L_λ (erg/s/Å), "
-            "L_ν (erg/s/Hz), F_λ (erg/s/cm²/Å) or F_ν (erg/s/cm²/Hz), or an equivalent unit."
-        )
-    return unit.to(FLAM, ones, density) * _dilution(distance)
+    raise InputError(
+        f"flux has the unit '{unit}', which is not a spectral density. Give L_λ (erg/s/Å), "
+        "L_ν (erg/s/Hz), F_λ (erg/s/cm²/Å) or F_ν (erg/s/cm²/Hz), or an equivalent unit."
+    )
+
+
+def _to_flam(unit: Any, wavelength: Floats, distance: Any) -> Floats:
+    """The factor, for each wavelength, from ``unit`` at ``distance`` to F_λ at 10 pc."""
+    factor, power, is_luminosity = (1.0, 0, False) if unit is None else flux_conversion(unit)
+    if is_luminosity and distance is not None:
+        raise InputError(f"flux is a luminosity ({unit}), which has no distance. Leave it out.")
+    factor = float(factor) * _dilution(distance)
+    if not 0 < factor < np.inf:
+        raise InputError("The flux's unit and distance overflow when converted. Check them.")
+    return factor * wavelength**power
 
 
 def _dilution(distance: Any) -> float:
@@ -133,4 +168,4 @@ def _dilution(distance: Any) -> float:
     parsecs = as_floats(distance, "distance", u.pc)
     if parsecs.ndim or not 0 < parsecs < np.inf:
         raise InputError(f"distance must be one positive, finite length, got {distance}.")
-    return float(parsecs / 10) ** 2
+    return float(parsecs) * float(parsecs) / 100

@@ -47,9 +47,7 @@ def matched(tables, published):
 
 def compare(label, fits, published):
     """The median and robust scatter of refit minus published. Run pytest with -s to see them."""
-    fitted = fits["status"] == "ok"
-    assert set(fits["name"][~fitted]) <= set(AT_A_VARIANCE_JUMP)
-    fits, published = fits[fitted], published[fitted]
+    assert set(fits["status"]) == {"ok"}
     differences = np.array([fits[name] - published[name] for name in ("mB", "x1", "c")])
     median, scatter = np.median(differences, axis=1), mad_std(differences, axis=1)
     cells = " | ".join(f"{m:+.4f} ({s:.4f})" for m, s in zip(median, scatter, strict=True))
@@ -85,7 +83,7 @@ def test_pantheon_plus(shared, data, label):
     sample = survey.read_sample(shared / "surveys/pantheonplus_SH0ES.dat.gz")
     tables, published = matched(tables, sample[np.isin(sample["survey"], surveys)])
     for table, row in zip(tables, published, strict=True):
-        table.meta.update(z=row["z_helio"], mwebv=row["mwebv"], t0=row["t0"])
+        table.meta.update(z=row["z_helio"], mwebv=row["mwebv"])
     # Pantheon+ left out U and u at low redshift.
     bluest = 3000 if label in ("SNLS", "SDSS") else 3700
     fits = survey.fit_light_curves(
@@ -97,7 +95,6 @@ def test_pantheon_plus(shared, data, label):
     assert (scatter < np.array(reference) + 0.0005).all()
 
 
-@pytest.mark.xfail(reason="the fit's equations have no root at the jump")
 @pytest.mark.parametrize("name", AT_A_VARIANCE_JUMP)
 def test_a_jump_in_the_model_variance_does_not_stop_a_fit(data, name):
     tables = survey.read_light_curves(

@@ -1,19 +1,17 @@
 """What the caller says about a file, and the step from a reader's arrays to a model."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 
-from .._arrays import Floats, as_floats, read_only
+from .._arrays import Floats
 from ..curves import LightCurves
 from ..errors import InputError
-from ..spectra import FLAM, Spectra
+from ..spectra import FLAM, Spectra, flux_conversion
 from .text import MAX_VALUES
-from .units import L_LAMBDA, L_NU
 
 AnyModel = Spectra | LightCurves
 # A file with several models gives a loader for each name, so that they are read one at a time.
@@ -61,16 +59,18 @@ class Options:
     ) -> Spectra:
         """Spectra from plain arrays in the format's units. ``flux`` is not copied."""
         wavelength_unit = self.wavelength_unit or wavelength_unit
-        if wavelength_unit is not u.AA:
-            factor, power = _to_angstroms(wavelength_unit)
-            wavelength = factor * wavelength**power
-        model = Spectra(self._days(time, time_unit), wavelength, flux, name=self.name, **metadata)
-        given = self.distance is not None
-        distance = self.distance if given else distance
-        parsecs = None if distance is None else float(distance.to_value(u.pc))
-        factor, power = _to_flam(self.flux_unit or flux_unit, parsecs, given)
-        model.scale = read_only(factor * model.wavelength**power)
-        return model
+        flux_unit = self.flux_unit or flux_unit
+        # A format's own distance does not apply once the caller has said that it holds luminosities.
+        if self.distance is not None or flux_conversion(flux_unit).is_luminosity:
+            distance = self.distance
+        return Spectra(
+            self._days(time, time_unit),
+            wavelength if wavelength_unit is u.AA else wavelength << wavelength_unit,
+            flux if flux_unit is FLAM else flux << flux_unit,
+            distance,
+            name=self.name,
+            **metadata,
+        )
 
     def light_curves(
         self,
@@ -119,24 +119,3 @@ class Options:
                 "If they are seconds, pass time_unit='s'."
             )
         return days
-
-
-# Each conversion is a power law. Asking astropy for it takes longer than reading a small file.
-def _power_law(at_one: float, at_two: float) -> tuple[float, int]:
-    if not 0 < at_one < np.inf or not 0 < at_two < np.inf:
-        raise InputError("its units and distance overflow when converted. Check them.")
-    return float(at_one), round(np.log2(at_two / at_one))
-
-
-@functools.lru_cache(maxsize=64)
-def _to_angstroms(unit: Any) -> tuple[float, int]:
-    return _power_law(*as_floats([1, 2] * unit, "wavelength", u.AA, u.spectral()))
-
-
-@functools.lru_cache(maxsize=64)
-def _to_flam(unit: Any, parsecs: float | None, distance_is_given: bool) -> tuple[float, int]:
-    # A format's own distance does not apply once the caller has said that it holds luminosities.
-    is_luminosity = unit.is_equivalent((L_LAMBDA, L_NU))
-    if parsecs is None or (is_luminosity and not distance_is_given):
-        return _power_law(*Spectra([0], [1, 2], [[1, 1]] * unit).scale)
-    return _power_law(*Spectra([0], [1, 2], [[1, 1]] * unit, parsecs * u.pc).scale)

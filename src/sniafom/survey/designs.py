@@ -63,19 +63,44 @@ class Survey:
 _BUILT_IN = (
     Survey(
         "nearby",
-        Cadence("BVR", (3.6, 3.4, 4.5), (20.85, 20.76, 19.92), (26.0, 27.0, 35.0), 0.02, 0.6, 0.095, (-7.3, 2.9)),
+        Cadence(
+            "BVR",
+            (3.6, 3.4, 4.5),
+            (20.85, 20.76, 19.92),
+            (26.0, 27.0, 35.0),
+            0.02,
+            0.6,
+            0.095,
+            (-7.3, 2.9),
+        ),
         (0.01, 0.08),
         spectroscopy=("B", 15.8, 0.47),
     ),
     Survey(
         "SDSS",
-        Cadence("ugri", 4.9, (21.28, 22.49, 22.09, 21.71), (26.6, 29.1, 29.8, 35.0), (0, 0.011, 0.015, 0.02), 0.37, 0.053),
+        Cadence(
+            "ugri",
+            4.9,
+            (21.28, 22.49, 22.09, 21.71),
+            (26.6, 29.1, 29.8, 35.0),
+            (0, 0.011, 0.015, 0.02),
+            0.37,
+            0.053,
+        ),
         (0.04, 0.4),
         spectroscopy=("r", 20.8, 0.44),
     ),
     Survey(
         "SNLS",
-        Cadence(SNLS, (12.3, 7.9, 7.6, 14.4), (25.69, 25.29, 24.92, 24.08), (32.9, 33.0, 34.8, 35.0), 0.005, 0.45, 0.02),
+        Cadence(
+            SNLS,
+            (12.3, 7.9, 7.6, 14.4),
+            (25.69, 25.29, 24.92, 24.08),
+            (32.9, 33.0, 34.8, 35.0),
+            0.005,
+            0.45,
+            0.02,
+        ),
         (0.12, 1.06),
         spectroscopy=("snls-i", 24.1, 0.39),
     ),
@@ -101,7 +126,9 @@ def as_survey(survey: Survey | str) -> Survey:
 
 def as_surveys(surveys: Any) -> list[Survey]:
     """One survey or several, with distinct names."""
-    chosen = [as_survey(one) for one in ([surveys] if isinstance(surveys, str | Survey) else surveys)]
+    chosen = [
+        as_survey(one) for one in ([surveys] if isinstance(surveys, str | Survey) else surveys)
+    ]
     if not chosen or len({plain_survey_name(one.name) for one in chosen}) < len(chosen):
         raise InputError("Give at least one survey, and give each its own name.")
     return chosen

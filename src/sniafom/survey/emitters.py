@@ -41,7 +41,12 @@ class Salt2Emitter:
 
     def truth(self, view: Ints, ln_x0: Floats, x1: Floats, c: Floats) -> dict[str, Floats]:
         """The columns that describe these supernovae, before any scatter."""
-        return {"x0": np.exp(ln_x0), "mB": MAGNITUDE_OF_UNIT_X0 - MAG_PER_LN * ln_x0, "x1": x1, "c": c}
+        return {
+            "x0": np.exp(ln_x0),
+            "mB": MAGNITUDE_OF_UNIT_X0 - MAG_PER_LN * ln_x0,
+            "x1": x1,
+            "c": c,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,12 @@ class ExplosionEmitter:
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Ints, Floats, Floats, Floats]:
         """The view, and zeros in place of ln x0, x1 and c."""
-        return rng.choice(self.n_views, n, p=self.model.weights), np.zeros(n), np.zeros(n), np.zeros(n)
+        return (
+            rng.choice(self.n_views, n, p=self.model.weights),
+            np.zeros(n),
+            np.zeros(n),
+            np.zeros(n),
+        )
 
     def truth(self, view: Ints, ln_x0: Floats, x1: Floats, c: Floats) -> dict[str, Ints]:
         """The columns that describe these supernovae."""
@@ -97,7 +107,9 @@ def _resample(model: Spectra, view: int) -> Surfaces:
             "Mend it, or give it the weight 0."
         )
     wavelength = np.arange(blue, red + 1e-6, WAVELENGTH_STEP)
-    edges = (np.append(wavelength, wavelength[-1] + WAVELENGTH_STEP) - WAVELENGTH_STEP / 2).clip(blue, red)
+    edges = (np.append(wavelength, wavelength[-1] + WAVELENGTH_STEP) - WAVELENGTH_STEP / 2).clip(
+        blue, red
+    )
     energy = make_interp_spline(model.wavelength, flux.T, k=1).antiderivative()(edges)
     in_cells = np.diff(energy, axis=0).T / np.diff(edges)
     own_phase = model.time - model.time[peak]

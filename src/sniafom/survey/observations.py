@@ -17,12 +17,12 @@ from ..bands import BESSELL, SDSS, Band, get_band, zero_point_flux
 from ..errors import InputError, reason
 from .sample import column_names
 
-# sncosmo's names for the columns.
-_COLUMNS = {
-    "time": ("time", "date", "jd", "mjd", "mjdobs", "mjd_obs"),
-    "flux": ("flux", "f"),
-    "fluxerr": ("fluxerr", "fe", "fluxerror", "flux_error", "flux_err"),
-    "zp": ("zp", "zpt", "zeropoint", "zero_point"),
+# The names that sncosmo and snfit give the columns.
+COLUMN_SPELLINGS = {
+    "time": ("time", "mjd", "date", "jd", "mjdobs", "mjd_obs"),
+    "flux": ("flux", "f", "fluxpsf"),
+    "fluxerr": ("fluxerr", "fe", "fluxerror", "flux_error", "flux_err", "fluxpsferr"),
+    "zp": ("zp", "zpt", "zeropoint", "zero_point", "zeropt"),
     "band": ("band", "bandpass", "filter", "flt"),
     "zpsys": ("zpsys", "zpmagsys", "magsys"),
 }
@@ -212,7 +212,7 @@ def _find(present: tuple[Any, ...], wanted: tuple[tuple[str, ...], ...]) -> tupl
     return tuple(next((lower[a] for a in aliases if a in lower), None) for aliases in wanted)
 
 
-_COLUMN_ALIASES = (*_COLUMNS.values(), _COVARIANCE)
+_COLUMN_ALIASES = (*COLUMN_SPELLINGS.values(), _COVARIANCE)
 _PROPERTY_ALIASES = tuple(aliases for aliases, _ in _PROPERTIES.values())
 _DEFAULTS = tuple(default for _, default in _PROPERTIES.values())
 
@@ -223,9 +223,9 @@ def _columns(table: Any) -> tuple[list[Floats], list[Any], list[Any], Any]:
     present = tuple(column_names(source))
     *names, covariance = _find(present, _COLUMN_ALIASES)
     if None in names:
-        missing = [key for key, name in zip(_COLUMNS, names, strict=True) if name is None]
+        missing = [key for key, name in zip(COLUMN_SPELLINGS, names, strict=True) if name is None]
         raise InputError(
-            f"the light curve has no column {', '.join(missing)}: it needs {', '.join(_COLUMNS)}, "
+            f"the light curve has no column {', '.join(missing)}: it needs {', '.join(COLUMN_SPELLINGS)}, "
             f"and has {', '.join(map(str, present))}"
         )
     numbers = [

@@ -19,7 +19,9 @@ from .sample import Selection, text_column
 from .scatter import Scatter, as_scatter
 from .study import ColorModel, join, simulate_fits
 
-NAMES = tuple(f"{key}_{part}" for key in ("x1", "c") for part in ("mode", "sigma_below", "sigma_above"))
+NAMES = tuple(
+    f"{key}_{part}" for key in ("x1", "c") for part in ("mode", "sigma_below", "sigma_above")
+)
 # The simulation is drawn wider than any published population, so that it can be reweighted to all.
 _PROPOSAL = {"x1": (0.3, 2.0, 1.3), "c": (0.0, 0.13, 0.2)}
 _START = (0.5, 1.2, 0.6, -0.03, 0.06, 0.1)
@@ -73,7 +75,9 @@ class PopulationFit:
 
     def to_table(self) -> Table:
         """One row for each parameter."""
-        rows = [(name, self.values[name], self.errors[name], name in self.at_limit) for name in NAMES]
+        rows = [
+            (name, self.values[name], self.errors[name], name in self.at_limit) for name in NAMES
+        ]
         meta = {key: getattr(self, key) for key in ("deviance", "ndof", "n_used", "left_out")}
         table = Table(rows=rows, names=("parameter", "value", "error", "at_limit"), meta=meta)
         table["value"].format = table["error"].format = ".3f"
@@ -141,10 +145,17 @@ def fit_population(
         raise InputError(f"n={n} is too few to reweight. Simulate at least 1000 supernovae.")
     plan = [(one, piece.stop - piece.start) for one in surveys for piece in chunks(n, _PER_TASK)]
     tasks = list(zip(plan, np.random.default_rng(rng).spawn(len(plan)), strict=True))
-    parts = run_all(lambda t: simulate_fits(t[0][0], model, t[0][1], t[1], training=training, workers=1), tasks, workers)
+    parts = run_all(
+        lambda t: simulate_fits(t[0][0], model, t[0][1], t[1], training=training, workers=1),
+        tasks,
+        workers,
+    )
     simulated, simulated_survey, _ = _select(join(parts), surveys, ranges, ("x1_true", "c_true"))
 
-    cells = [_cells(data, of_survey, rows, index) for rows, index in ((data, of_survey), (simulated, simulated_survey))]
+    cells = [
+        _cells(data, of_survey, rows, index)
+        for rows, index in ((data, of_survey), (simulated, simulated_survey))
+    ]
     n_groups = len(surveys) * _REDSHIFT_BINS
     n_bins = _bin_count(of_survey)
 
@@ -153,30 +164,45 @@ def fit_population(
 
     observed = np.array([histogram(cell) for cell in cells[0]])
     if ((observed[0].sum(axis=1) > 0) & (histogram(cells[1][0]).sum(axis=1) < 50)).any():
-        raise InputError("The simulated survey hardly reaches the sample's redshifts. Check it, or raise n.")
+        raise InputError(
+            "The simulated survey hardly reaches the sample's redshifts. Check it, or raise n."
+        )
     true_x1, true_c = simulated["x1_true"], simulated["c_true"]
     log_proposal = model.population.x1.logpdf(true_x1) + model.population.c.logpdf(true_c)
 
     def weights(theta: Floats) -> Floats:
-        return np.exp(Mixture([theta[:3]]).logpdf(true_x1) + Mixture([theta[3:]]).logpdf(true_c) - log_proposal)
+        return np.exp(
+            Mixture([theta[:3]]).logpdf(true_x1)
+            + Mixture([theta[3:]]).logpdf(true_c)
+            - log_proposal
+        )
 
     def expected(theta: Floats) -> Floats:
         w = weights(theta)
         counts = np.array([histogram(cell, w) for cell in cells[1]])
-        counts += 1e-6 * counts.mean()  # A bin that no simulated supernova reached is not impossible.
+        counts += (
+            1e-6 * counts.mean()
+        )  # A bin that no simulated supernova reached is not impossible.
         return counts * observed.sum(axis=2, keepdims=True) / counts.sum(axis=2, keepdims=True)
 
     filled = np.broadcast_to(observed.sum(axis=2, keepdims=True) > 0, observed.shape)
 
     def deviance_residuals(theta: Floats) -> Floats:
         mean, count = expected(theta)[filled], observed[filled]
-        return np.sign(count - mean) * np.sqrt(2 * np.abs(mean - count + xlogy(count, count / mean)))
+        return np.sign(count - mean) * np.sqrt(
+            2 * np.abs(mean - count + xlogy(count, count / mean))
+        )
 
     best = least_squares(deviance_residuals, _START, bounds=_BOUNDS, x_scale=np.abs(_START))
     if not best.success:
-        raise InputError(f"The fit did not converge ({best.message}). Check that the survey suits the sample.")
+        raise InputError(
+            f"The fit did not converge ({best.message}). Check that the survey suits the sample."
+        )
     steps = np.diag(1e-4 * np.abs(_START))
-    slopes = [(expected(best.x + step) - expected(best.x - step))[filled] / (2 * step.sum()) for step in steps]
+    slopes = [
+        (expected(best.x + step) - expected(best.x - step))[filled] / (2 * step.sum())
+        for step in steps
+    ]
     fisher = (slopes / expected(best.x)[filled]) @ np.transpose(slopes)
     w = weights(best.x)
     covariance = np.linalg.inv(fisher) * (1 + of_survey.size * (w**2).sum() / w.sum() ** 2)
@@ -193,7 +219,9 @@ def fit_population(
     )
     name = f"fitted to {' + '.join(one.name for one in surveys)}"
     shapes = {"x1": tuple(best.x[:3]), "c": tuple(best.x[3:])}
-    return _with_fit(base.replace(**shapes, name=name, citation="", training=load_training(training).name), fit)
+    return _with_fit(
+        base.replace(**shapes, name=name, citation="", training=load_training(training).name), fit
+    )
 
 
 def _select(
@@ -201,17 +229,23 @@ def _select(
 ) -> tuple[dict[str, Floats], Ints, dict[str, int]]:
     """The usable rows, each one's place in ``surveys``, and a count of the others by reason."""
     selection = Selection(sample, ["z", "x1", "c", *more])
-    labels, of_label = np.unique(text_column(sample, "survey", selection.used.size, ""), return_inverse=True)
+    labels, of_label = np.unique(
+        text_column(sample, "survey", selection.used.size, ""), return_inverse=True
+    )
     names = [plain_survey_name(survey.name) for survey in surveys]
     places = [names.index(name) if name in names else -1 for name in map(plain_survey_name, labels)]
     index = np.array([0] if len(labels) == len(names) == 1 else places, dtype=np.int64)[of_label]
-    selection.require(index >= 0, f"its survey is not {' or '.join(survey.name for survey in surveys)}")
+    selection.require(
+        index >= 0, f"its survey is not {' or '.join(survey.name for survey in surveys)}"
+    )
     low, high = np.array([survey.z_range for survey in surveys])[index].T
     z = selection.columns["z"]
     selection.require((z >= low) & (z <= high), "z is outside the survey's z_range")
     for key, (least, most) in ranges.items():
         values = selection.columns[key]
-        selection.require((values > least) & (values < most), f"{key} is outside {least:g} to {most:g}")
+        selection.require(
+            (values > least) & (values < most), f"{key} is outside {least:g} to {most:g}"
+        )
     return selection.rows(at_least=_FEWEST), index[selection.used], selection.left_out
 
 
@@ -225,8 +259,13 @@ def _cells(
     """Each row's cell in the histograms of x1 and of c, with bins set by the quantiles of ``data``."""
     group, n_bins = index * _REDSHIFT_BINS, _bin_count(of_survey)
     for survey in np.unique(of_survey):
-        edges = np.quantile(data["z"][of_survey == survey], np.arange(1, _REDSHIFT_BINS) / _REDSHIFT_BINS)
+        edges = np.quantile(
+            data["z"][of_survey == survey], np.arange(1, _REDSHIFT_BINS) / _REDSHIFT_BINS
+        )
         group[index == survey] += np.digitize(rows["z"][index == survey], edges)
     # Narrower bins in the tails, which are what tell the two widths apart.
     shares = np.sin(np.pi / 2 * np.arange(1, n_bins) / n_bins) ** 2
-    return [group * n_bins + np.digitize(rows[key], np.quantile(data[key], shares)) for key in ("x1", "c")]
+    return [
+        group * n_bins + np.digitize(rows[key], np.quantile(data[key], shares))
+        for key in ("x1", "c")
+    ]

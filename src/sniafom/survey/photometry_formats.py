@@ -18,20 +18,13 @@ from .._arrays import Floats, as_floats
 from ..errors import ReadError
 from ..io.text import FITS, Line, TextFile, find, plain_name
 from .calibration import FITS_FAILURES
+from .observations import COLUMN_SPELLINGS
 from .text_tables import TextTable, find_header, header_cells
 
-_SPELLINGS = {
-    "time": ("time", "mjd", "date", "jd", "mjdobs", "mjd_obs"),
-    "band": ("band", "flt", "filter", "bandpass"),
-    "flux": ("flux", "f", "fluxpsf"),
-    "fluxerr": ("fluxerr", "fe", "fluxerror", "flux_error", "flux_err", "fluxpsferr"),
-    "zp": ("zp", "zpt", "zeropoint", "zero_point", "zeropt"),
-    "zpsys": ("zpsys", "zpmagsys", "magsys"),
-}
 # SNANA's ZEROPT is the image's zero point, not FLUXCAL's.
 _SNANA_SPELLINGS = {
-    "time": _SPELLINGS["time"],
-    "band": _SPELLINGS["band"],
+    "time": COLUMN_SPELLINGS["time"],
+    "band": COLUMN_SPELLINGS["band"],
     "flux": ("fluxcal",),
     "fluxerr": ("fluxcalerr",),
 }
@@ -129,14 +122,14 @@ def _keyed_text(file: TextFile, lines: list[Line]) -> RawCurve:
         ]
         first = next((i for i, name in enumerate(labels) if _is_known(name)), len(labels))
         names = [name for name in labels[first:] if name != "end"]
-    columns = _text_columns(file, names, rest, _SPELLINGS)
+    columns = _text_columns(file, names, rest, COLUMN_SPELLINGS)
     if "covmat" in header:
         columns["fluxcov"] = _covariance(file, header["covmat"], len(rest))
     return RawCurve(header, columns)
 
 
 def _is_known(name: str) -> bool:
-    return any(name in spellings for spellings in _SPELLINGS.values())
+    return any(name in spellings for spellings in COLUMN_SPELLINGS.values())
 
 
 def _is_header(names: list[str]) -> bool:
@@ -197,7 +190,7 @@ def _array_columns(
 
 def _from_mappings(file: TextFile, meta: Mapping[str, Any], data: Mapping[str, Any]) -> RawCurve:
     header = {str(key).lower(): value for key, value in meta.items()}
-    return RawCurve(header, _array_columns(file, data, _SPELLINGS))
+    return RawCurve(header, _array_columns(file, data, COLUMN_SPELLINGS))
 
 
 def _json(file: TextFile) -> RawCurve:

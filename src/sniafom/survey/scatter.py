@@ -54,7 +54,10 @@ class Scatter:
             pairs = tuple((canonical_name(band), sigma) for band, sigma in self.per_filter.items())
             object.__setattr__(self, "per_filter", pairs)
         by_band = isinstance(self.per_filter, tuple)
-        sigmas = [self.coherent, *(dict(self.per_filter).values() if by_band else [self.per_filter])]
+        sigmas = [
+            self.coherent,
+            *(dict(self.per_filter).values() if by_band else [self.per_filter]),
+        ]
         if not all(0 <= sigma < math.inf for sigma in sigmas):
             raise InputError(f"Every σ of a scatter model must be zero or more, got {sigmas}.")
         if self.spectral not in (None, "G10", *_C11_V_WITH_U):
@@ -126,7 +129,9 @@ def _c11_covariance(v_with_u: float) -> Floats:
     upper[1:, 1:][np.triu_indices(5, 1)] = _C11_UBVRI_CORRELATIONS
     upper[0, 1:] = v_with_u * np.r_[1, upper[1, 2:]]
     correlation = upper + upper.T + np.eye(6)
-    return _C11_VARIANCE_SCALE * (correlation * np.outer(_C11_SIGMAS, _C11_SIGMAS) + 1e-9 * np.eye(6))
+    return _C11_VARIANCE_SCALE * (
+        correlation * np.outer(_C11_SIGMAS, _C11_SIGMAS) + 1e-9 * np.eye(6)
+    )
 
 
 def _between_nodes(nodes: Floats, wavelength: Floats) -> Floats:

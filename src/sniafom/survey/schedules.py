@@ -92,7 +92,9 @@ class Cadence:
 
     def fields(self, n: int, rng: np.random.Generator) -> Fields:
         """Draw the peak dates and the dust."""
-        return Fields(rng.uniform(*_SEASON, n), rng.exponential(self.mwebv, n), np.zeros(n, np.int64))
+        return Fields(
+            rng.uniform(*_SEASON, n), rng.exponential(self.mwebv, n), np.zeros(n, np.int64)
+        )
 
     def visits(self, fields: Fields, z: Floats, rng: np.random.Generator) -> Visits:
         """Draw the visits around each peak."""
@@ -103,7 +105,9 @@ class Cadence:
         for spacing in self.spacing:
             # A rolling search has been running for a while; follow-up starts with a visit.
             mean_count = (last - first) * stretch.max() / spacing + 3
-            gaps = rng.gamma(_GAP_SHAPE, spacing / _GAP_SHAPE, (n, int(mean_count + 3 * mean_count**0.5)))
+            gaps = rng.gamma(
+                _GAP_SHAPE, spacing / _GAP_SHAPE, (n, int(mean_count + 3 * mean_count**0.5))
+            )
             days = np.cumsum(gaps, axis=1) - gaps
             start = first - 3 * spacing / stretch if follow_up is None else follow_up
             phases.append(start + days / stretch)
@@ -115,7 +119,9 @@ class Cadence:
         sky = (10 ** (-0.4 * self.depth) / 5)[band]
         sky *= np.exp(rng.normal(0, 0.4 * np.log(10) * self.depth_scatter, band.size))
         time = (fields.t0[:, None] + phase * stretch)[seen]
-        return Visits(owner, time, band, sky, (10 ** (-0.4 * self.zero_point))[band], self.error_floor[band])
+        return Visits(
+            owner, time, band, sky, (10 ** (-0.4 * self.zero_point))[band], self.error_floor[band]
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,7 +157,11 @@ class ObservingLog:
         """Draw the fields and the peak dates."""
         entry, start = rng.integers(self.mwebv.size, size=n), self._start
         anytime = rng.uniform(self.log.time[start[entry]], self.log.time[start[entry + 1] - 1])
-        return Fields(np.where(np.isnan(self.peak[entry]), anytime, self.peak[entry]), self.mwebv[entry], entry)
+        return Fields(
+            np.where(np.isnan(self.peak[entry]), anytime, self.peak[entry]),
+            self.mwebv[entry],
+            entry,
+        )
 
     def visits(self, fields: Fields, z: Floats, rng: np.random.Generator) -> Visits:
         """The logged visits around each peak."""
@@ -160,10 +170,16 @@ class ObservingLog:
         origin, period = time.min(), np.ptp(time) + 2
         key = self.log.owner * period + (time - origin)
         lo, hi = (
-            np.searchsorted(key, fields.entry * period + (fields.t0 + phase * (1 + z) - origin).clip(-0.5, period - 1.5))
+            np.searchsorted(
+                key,
+                fields.entry * period
+                + (fields.t0 + phase * (1 + z) - origin).clip(-0.5, period - 1.5),
+            )
             for phase in OBSERVED_PHASES
         )
-        return self.log.take(ranges(lo, hi - lo))._replace(owner=np.repeat(np.arange(z.size), hi - lo))
+        return self.log.take(ranges(lo, hi - lo))._replace(
+            owner=np.repeat(np.arange(z.size), hi - lo)
+        )
 
     def __repr__(self) -> str:
         bands = " ".join(band.name for band in self.bands)

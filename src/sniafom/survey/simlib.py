@@ -81,11 +81,19 @@ def read_simlib(
 
 
 def _to_ab(band: Band) -> float:
-    return 1.0 if band.bandpass or len(band.name) > 1 else zero_point_flux(band, default_system(band.name))
+    return (
+        1.0
+        if band.bandpass or len(band.name) > 1
+        else zero_point_flux(band, default_system(band.name))
+    )
 
 
 def _visit(
-    file: TextFile, line: Line, words: list[str], keys: dict[str, str], known: dict[str, tuple[int, float]]
+    file: TextFile,
+    line: Line,
+    words: list[str],
+    keys: dict[str, str],
+    known: dict[str, tuple[int, float]],
 ) -> tuple[float, int, float, float, float]:
     """The date, band, sky noise, flux per photoelectron and error floor of one row."""
     psf_unit, sky_unit = keys.get("PSF_UNIT", _PSF_UNITS[0]), keys.get("SKYSIG_UNIT", _SKY_UNITS[0])
@@ -94,14 +102,20 @@ def _visit(
     width = 10 if psf_unit == "NEA_PIXEL" else 12
     if len(words) < width:
         raise file.error(f"a visit needs {width - 1} values, but has {len(words) - 1}.", line)
-    time, gain, read_noise, sky, *psf, zero_point, floor = file.parse([words[1], *words[4:width]], line)
+    time, gain, read_noise, sky, *psf, zero_point, floor = file.parse(
+        [words[1], *words[4:width]], line
+    )
     per_arcsec = psf_unit == "ARCSEC_FWHM" or sky_unit == "ADU_PER_SQARCSEC"
     (pixel,) = file.parse([keys.get("PIXSIZE", "0")], line)
     if per_arcsec and not 1e-3 < pixel < 1e3:
         raise file.error("its units are per arcsecond, so the LIBID needs a PIXSIZE:.", line)
     sizes = (gain, read_noise, sky, *psf, zero_point, floor, abs(time))
-    if not (all(0 <= size < 1e9 for size in sizes) and min(gain, psf[0]) > 1e-9 and zero_point < 99):
-        raise file.error("a visit needs a positive gain and PSF, and no negative or NaN value.", line)
+    if not (
+        all(0 <= size < 1e9 for size in sizes) and min(gain, psf[0]) > 1e-9 and zero_point < 99
+    ):
+        raise file.error(
+            "a visit needs a positive gain and PSF, and no negative or NaN value.", line
+        )
     area = psf[0] if psf_unit == "NEA_PIXEL" else _noise_equivalent_area(*psf)
     if psf_unit == "ARCSEC_FWHM":
         area /= (_FWHM_PER_SIGMA * pixel) ** 2

@@ -90,11 +90,15 @@ def simulate(
         scatter = "G10" if source is None else None
     emitter = Salt2Emitter(training, population) if source is None else ExplosionEmitter(source)
     cosmology = {"omega_m": omega_m, "w": w, "h0": population.H0}
-    simulator = _Simulator(as_survey(survey), emitter, as_scatter(scatter), training, cosmology, noise)
+    simulator = _Simulator(
+        as_survey(survey), emitter, as_scatter(scatter), training, cosmology, noise
+    )
     pieces = chunks(n, _PER_TASK)
     tasks = list(zip(pieces, np.random.default_rng(rng).spawn(len(pieces)), strict=True))
     _ = simulator.peak_tables  # Built once, before the threads need them.
-    parts = run_all(lambda task: list(simulator.run(task[0].stop - task[0].start, task[1])), tasks, workers)
+    parts = run_all(
+        lambda task: list(simulator.run(task[0].stop - task[0].start, task[1])), tasks, workers
+    )
     return simulator.assemble([batch for part in parts for batch in part])
 
 
@@ -123,7 +127,9 @@ class _Simulator:
     def views(self) -> Ints:
         """The views that can be drawn."""
         emitter = self.emitter
-        return np.flatnonzero(emitter.model.weights if isinstance(emitter, ExplosionEmitter) else [1])
+        return np.flatnonzero(
+            emitter.model.weights if isinstance(emitter, ExplosionEmitter) else [1]
+        )
 
     @cached_property
     def wavelength(self) -> Floats:
@@ -154,7 +160,9 @@ class _Simulator:
         if name not in names:
             raise InputError(f"The spectroscopy band {name} is not one of the survey's {names}.")
         index = names.index(name)
-        if not spans(self.wavelength, *essential_range(self.bands[index]), np.array(self.survey.z_range)).all():
+        if not spans(
+            self.wavelength, *essential_range(self.bands[index]), np.array(self.survey.z_range)
+        ).all():
             raise InputError(
                 f"The source spans {self.wavelength[0]:.0f}–{self.wavelength[-1]:.0f} Å, which does not cover the "
                 f"spectroscopy band {name} at all of z = {self.survey.z_range}. Narrow the survey's z_range."
@@ -181,7 +189,9 @@ class _Simulator:
         tables = np.zeros((self.emitter.n_views, nodes.size, n_terms))
         for view in self.views:
             surfaces = self.emitter.surfaces(view)
-            flux = kernels.model_fluxes(surfaces, self.curves, batch, params, self.basis, nudges[:, 4:].copy())
+            flux = kernels.model_fluxes(
+                surfaces, self.curves, batch, params, self.basis, nudges[:, 4:].copy()
+            )
             tables[view] = -MAG_PER_LN * np.log(flux.clip(1e-300)).reshape(nodes.size, n_terms)
         tables[:, :, 1:] = (tables[:, :, 1:] - tables[:, :, :1]) / step
         tables[:, :, 0] += distance_modulus(nodes, **self.cosmology)
@@ -191,7 +201,11 @@ class _Simulator:
         """Yield (supernovae, points) until ``n`` have been selected and detected."""
         tried = selected = observed = found = 0
         while found < n:
-            if tried > 10 / _LEAST_EFFICIENCY and found < tried * _LEAST_EFFICIENCY or (observed > 20_000 and found < observed / 1000):
+            if (
+                (tried > 10 / _LEAST_EFFICIENCY
+                and found < tried * _LEAST_EFFICIENCY)
+                or (observed > 20_000 and found < observed / 1000)
+            ):
                 raise InputError(
                     f"{self.survey.name} keeps almost nothing: {selected} of {tried} supernovae got a spectrum, and "
                     f"{found} of {observed} were detected. Narrow z_range, or check the depths, the bands and the source's brightness."
@@ -204,7 +218,9 @@ class _Simulator:
             if candidates["z_true"].size:
                 supernovae, points = self._observe(_take(candidates, slice(wanted)), rng)
                 significant = points.pop("significant")
-                detections = np.bincount(points["owner"][significant], minlength=supernovae["z"].size)
+                detections = np.bincount(
+                    points["owner"][significant], minlength=supernovae["z"].size
+                )
                 keep = detections >= self.survey.min_detections
                 keep &= np.cumsum(keep) <= n - found
                 observed, found = observed + keep.size, found + int(keep.sum())
@@ -231,15 +247,21 @@ class _Simulator:
         hopeful = np.flatnonzero(margin > -most_scatter)
         drawn = _take(drawn, hopeful) | self._surroundings(hopeful.size, rng)
         slopes = _interpolate(tables[:, :, 3:], view[hopeful], position[hopeful])
-        dimming = slopes[:, 0] * drawn["mwebv"] + (slopes[:, 1:] * drawn["scatter_draws"]).sum(axis=1)
-        return _take(drawn, margin[hopeful] > dimming + drawn["filter_offsets"][:, self.selection_band])
+        dimming = slopes[:, 0] * drawn["mwebv"] + (slopes[:, 1:] * drawn["scatter_draws"]).sum(
+            axis=1
+        )
+        return _take(
+            drawn, margin[hopeful] > dimming + drawn["filter_offsets"][:, self.selection_band]
+        )
 
     def _surroundings(self, n: int, rng: np.random.Generator) -> Columns:
         """Each supernova's field and scatter."""
         sigmas = self.filter_sigmas
         return self.survey.schedule.fields(n, rng)._asdict() | {
             "scatter_draws": unit_draws(rng, (n, len(self.basis))),
-            "filter_offsets": unit_draws(rng, (n, sigmas.size)) * sigmas if sigmas.any() else np.zeros((n, sigmas.size)),
+            "filter_offsets": unit_draws(rng, (n, sigmas.size)) * sigmas
+            if sigmas.any()
+            else np.zeros((n, sigmas.size)),
         }
 
     def _observe(self, supernovae: Columns, rng: np.random.Generator) -> tuple[Columns, Columns]:
@@ -247,14 +269,18 @@ class _Simulator:
         z = (1 + z_true) * (1 + rng.normal(0, self.survey.velocity / LIGHT_SPEED, z_true.size)) - 1
         mu = distance_modulus(z_true, z_helio=z, **self.cosmology)
         supernovae = supernovae | {"z": z, "mu": mu, "ln_x0": supernovae["ln_x0"] - mu / MAG_PER_LN}
-        visits = self.survey.schedule.visits(Fields(*(supernovae[key] for key in Fields._fields)), z, rng)
+        visits = self.survey.schedule.visits(
+            Fields(*(supernovae[key] for key in Fields._fields)), z, rng
+        )
         flux = self._true_flux(supernovae, visits)
         covered = ~np.isnan(flux)
         if not covered.all():
             flux, visits = flux[covered], visits.take(covered)
         if self.filter_sigmas.any():
             flux *= np.exp(-supernovae["filter_offsets"] / MAG_PER_LN)[visits.owner, visits.band]
-        error = np.sqrt(visits.sky**2 + visits.per_electron * flux.clip(0) + (visits.floor * flux) ** 2)
+        error = np.sqrt(
+            visits.sky**2 + visits.per_electron * flux.clip(0) + (visits.floor * flux) ** 2
+        )
         measured = flux + error * rng.standard_normal(flux.size)
         return supernovae, {
             "owner": visits.owner,
@@ -279,9 +305,19 @@ class _Simulator:
             rows = slice(None) if own.all() else own[owner]
             first, last = grids_of(surfaces)[0][[0, -1]]
             covered = in_range[rows] & (phase[rows] >= first) & (phase[rows] <= last)
-            start, band = np.append(0, np.cumsum(counts[own])), np.where(covered, visits.band[rows], -1)
+            start, band = (
+                np.append(0, np.cumsum(counts[own])),
+                np.where(covered, visits.band[rows], -1),
+            )
             batch = kernels.Batch(start, visits.time[rows], band, z[own], supernovae["mwebv"][own])
-            flux[rows] = kernels.model_fluxes(surfaces, self.curves, batch, params[own], self.basis, supernovae["scatter_draws"][own])
+            flux[rows] = kernels.model_fluxes(
+                surfaces,
+                self.curves,
+                batch,
+                params[own],
+                self.basis,
+                supernovae["scatter_draws"][own],
+            )
         return flux
 
     def assemble(self, batches: list[tuple[Columns, Columns]]) -> Observations:
@@ -297,9 +333,16 @@ class _Simulator:
             **{key: supernovae[key] for key in ("z", "z_true", "mu", "t0", "mwebv")},
             **self.emitter.truth(*(supernovae[key] for key in ("view", "ln_x0", "x1", "c"))),
             **({"scatter_draws": supernovae["scatter_draws"]} if len(self.basis) else {}),
-            **({"filter_offsets": supernovae["filter_offsets"]} if self.filter_sigmas.any() else {}),
+            **(
+                {"filter_offsets": supernovae["filter_offsets"]} if self.filter_sigmas.any() else {}
+            ),
         }
-        known = {"name": name, "survey": self.survey.name, "z": supernovae["z"], "mwebv": supernovae["mwebv"]}
+        known = {
+            "name": name,
+            "survey": self.survey.name,
+            "z": supernovae["z"],
+            "mwebv": supernovae["mwebv"],
+        }
         return Observations(
             np.append(0, np.cumsum(supernovae["n_points"])),
             *(points[key] for key in ("time", "flux", "error", "band")),

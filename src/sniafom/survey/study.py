@@ -50,7 +50,9 @@ class ColorModel:
 COLOR_MODELS = MappingProxyType(
     {
         "milky-way": ColorModel(as_population("scolnic2014"), as_scatter("C11_0")),
-        "conventional": ColorModel(as_population("diemer2013-basic").replace(beta=3.1), as_scatter("G10")),
+        "conventional": ColorModel(
+            as_population("diemer2013-basic").replace(beta=3.1), as_scatter("G10")
+        ),
     }
 )
 
@@ -64,11 +66,22 @@ def simulate_fits(
     training: Any = SHIPPED,
     omega_m: float = 0.3,
     w: float = -1.0,
+    fit_options: Mapping[str, Any] | None = None,
     workers: int | None = None,
 ) -> dict[str, NDArray[Any]]:
     """Simulate, fit and cut. The columns are a sample's, with mB_true, x1_true and c_true."""
-    curves = simulate(survey, model.population, model.scatter, n, rng, training=training, omega_m=omega_m, w=w, workers=workers)
-    fits = fit_light_curves(curves, training, workers=workers)
+    curves = simulate(
+        survey,
+        model.population,
+        model.scatter,
+        n,
+        rng,
+        training=training,
+        omega_m=omega_m,
+        w=w,
+        workers=workers,
+    )
+    fits = fit_light_curves(curves, training, workers=workers, **(fit_options or {}))
     assert curves.truth is not None
     for key in PARAMETERS:
         fits[f"{key}_true"] = curves.truth[key]
@@ -79,7 +92,9 @@ def simulate_fits(
 
 def join(parts: list[dict[str, NDArray[Any]]]) -> Table:
     """The results of `simulate_fits` as one table."""
-    return Table({key: np.concatenate([part[key] for part in parts]) for key in parts[0]}, copy=False)
+    return Table(
+        {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}, copy=False
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +128,9 @@ class BiasStudy:
         """The same samples, analysed with another ``assume`` or other ``corrections``."""
         return replace(self, **changes)
 
-    def hubble_fit(self, model: str, sample: int = 0, survey: str = ALL, **options: Any) -> HubbleFit:
+    def hubble_fit(
+        self, model: str, sample: int = 0, survey: str = ALL, **options: Any
+    ) -> HubbleFit:
         """SALT2mu on one sample after its Malmquist correction, with any options of `salt2mu`."""
         table = self._rows(self.samples[model][sample], survey)
         if self.corrections is not None:
@@ -151,10 +168,15 @@ class BiasStudy:
                 scatter = np.mean([fit.scatter for fit in fits])
                 biases.append((model, survey, d_beta, beta_err, d_w, w_err, scatter))
                 if survey == ALL:
-                    distances += [(model, *row) for name in names for row in self._binned(fits, name)]
+                    distances += [
+                        (model, *row) for name in names for row in self._binned(fits, name)
+                    ]
         tables = (
-            Table(rows=biases, names="model survey delta_beta delta_beta_err delta_w delta_w_err scatter".split()),
-            Table(rows=distances, names="model survey z delta_mu delta_mu_err".split()),
+            Table(
+                rows=biases,
+                names=["model", "survey", "delta_beta", "delta_beta_err", "delta_w", "delta_w_err", "scatter"],
+            ),
+            Table(rows=distances, names=["model", "survey", "z", "delta_mu", "delta_mu_err"]),
         )
         for table in tables:
             for column in table.colnames[2:]:
@@ -162,7 +184,9 @@ class BiasStudy:
         return tables
 
     def _binned(self, fits: list[HubbleFit], survey: str) -> list[tuple[str, float, float, float]]:
-        edges = np.quantile(fits[0].z[fits[0].survey == survey], np.arange(1, _BIAS_BINS) / _BIAS_BINS)
+        edges = np.quantile(
+            fits[0].z[fits[0].survey == survey], np.arange(1, _BIAS_BINS) / _BIAS_BINS
+        )
         means = []
         for fit in fits:
             rows, weight = fit.survey == survey, fit.mu_err**-2
@@ -242,7 +266,9 @@ def as_color_model(model: Any) -> ColorModel:
     if isinstance(model, ColorModel):
         return model
     if not isinstance(model, str) or model.lower() not in COLOR_MODELS:
-        raise InputError(f"A model must be a ColorModel or one of {list(COLOR_MODELS)}, got {model!r}.")
+        raise InputError(
+            f"A model must be a ColorModel or one of {list(COLOR_MODELS)}, got {model!r}."
+        )
     return COLOR_MODELS[model.lower()]
 
 
@@ -265,6 +291,7 @@ def bias_study(
     training: Any = SHIPPED,
     omega_m: float = 0.3,
     w: float = -1.0,
+    fit_options: Mapping[str, Any] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
@@ -291,12 +318,19 @@ def bias_study(
         The same seed gives the same study for any workers or executor.
     training, omega_m, w : optional
         As for `simulate`.
+    fit_options : mapping, optional
+        Keywords for `fit_light_curves`, such as ``model_covariance``.
     workers, executor, progress : optional
         As for `sniafom.rank`.
     """
     models, surveys = _named_models(models), as_surveys(surveys)
-    if not all(isinstance(v, Integral) and v >= least for v, least in ((n, 100), (samples, 1), (len(models), 1))):
-        raise InputError(f"A study needs a model, n ≥ 100 and samples ≥ 1; got n={n!r}, samples={samples!r}.")
+    if not all(
+        isinstance(v, Integral) and v >= least
+        for v, least in ((n, 100), (samples, 1), (len(models), 1))
+    ):
+        raise InputError(
+            f"A study needs a model, n ≥ 100 and samples ≥ 1; got n={n!r}, samples={samples!r}."
+        )
     training = training if is_training_name(training) else load_training(training)
     correctors = {
         name: model if correction == "own" else as_color_model(correction)
@@ -306,7 +340,9 @@ def bias_study(
     # A stream is a series of samples: one for each model, then one for each distinct corrector.
     distinct = list(dict.fromkeys(correctors.values()))
     streams = [*models.values(), *distinct]
-    run = partial(_run_task, {"training": training, "omega_m": omega_m, "w": w})
+    run = partial(
+        _run_task, {"training": training, "omega_m": omega_m, "w": w, "fit_options": fit_options}
+    )
     for model in streams:  # A mistake in the call should not wait for the workers.
         for survey in surveys:
             run((survey, model, 1, 0))
@@ -318,22 +354,30 @@ def bias_study(
         for piece in chunks(n, _PER_TASK)
     ]
     seeds = np.random.default_rng(rng).spawn(len(plan))
-    tasks = [(survey, streams[stream], size, seed) for (_, stream, survey, size), seed in zip(plan, seeds, strict=True)]
+    tasks = [
+        (survey, streams[stream], size, seed)
+        for (_, stream, survey, size), seed in zip(plan, seeds, strict=True)
+    ]
     parts: dict[tuple[int, int], list[Any]] = {}
     lost: dict[int, Exception] = {}
     with progress_bar(progress, sum(size for *_, size in plan), "SN") as advance:
-        for (sample, stream, _, size), part in zip(plan, run_tasks(run, tasks, workers, executor), strict=True):
+        for (sample, stream, _, size), part in zip(
+            plan, run_tasks(run, tasks, workers, executor), strict=True
+        ):
             if isinstance(part, Exception):
                 lost.setdefault(sample, part)
             parts.setdefault((sample, stream), []).append(part)
             advance(size)
     whole = [sample for sample in range(samples) if sample not in lost]
-    tables = [[join(parts.pop((sample, stream))) for sample in whole] for stream in range(len(streams))]
+    tables = [
+        [join(parts.pop((sample, stream))) for sample in whole] for stream in range(len(streams))
+    ]
     study = BiasStudy(
         models,
         tuple(surveys),
         dict(zip(models, tables, strict=False)),
-        {name: tables[len(models) + distinct.index(model)] for name, model in correctors.items()} or None,
+        {name: tables[len(models) + distinct.index(model)] for name, model in correctors.items()}
+        or None,
         assume,
         omega_m,
         w,
@@ -347,5 +391,7 @@ def bias_study(
     return study
 
 
-def _run_task(options: dict[str, Any], task: tuple[Survey, ColorModel, int, Any]) -> dict[str, NDArray[Any]]:
+def _run_task(
+    options: dict[str, Any], task: tuple[Survey, ColorModel, int, Any]
+) -> dict[str, NDArray[Any]]:
     return simulate_fits(*task, workers=1, **options)
