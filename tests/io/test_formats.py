@@ -287,3 +287,23 @@ def test_reading_text_imports_nothing_heavy(written):
         "assert not {'sncosmo', 'h5py', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, written("standart").path], check=True)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"format": "sedonna"},
+        {"distance": "10"},
+        {"time_unit": "pc"},
+        {"wavelength_unit": "kg"},
+        {"flux_unit": "erg/s"},
+        {"system": {"B": 0}},
+        {"peak_magnitude": "bright"},
+    ],
+)
+def test_options_are_checked_without_a_file(option):
+    sniafom.io.check_options("polin", distance="1 Mpc", time_unit="s", name="mine", select=None)
+    with pytest.raises(InputError, match=next(iter(option)).removesuffix("_unit")):
+        sniafom.io.check_options(**option)
+    with pytest.raises(TypeError, match="no option 'distanse'"):
+        sniafom.io.check_options(distanse="1 Mpc")

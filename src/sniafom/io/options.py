@@ -1,6 +1,7 @@
 """What the caller says about a file, and the step from a reader's arrays to a model."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,7 +12,9 @@ from .._arrays import Floats
 from ..curves import LightCurves
 from ..errors import InputError
 from ..spectra import FLAM, Spectra, flux_conversion
+from .formats import FORMATS
 from .text import MAX_VALUES
+from .units import as_distance, as_unit
 
 AnyModel = Spectra | LightCurves
 # A file with several models gives a loader for each name, so that they are read one at a time.
@@ -30,7 +33,9 @@ _GAP_MAGNITUDE = 90.0
 class Options:
     """The arguments of `read`, parsed. A unit or distance here overrides the format's own."""
 
-    name: str
+    format: str | None = None
+    name: str = ""
+    select: str | None = None
     distance: Any = None
     time_unit: Any = None
     wavelength_unit: Any = None
@@ -60,7 +65,7 @@ class Options:
         """Spectra from plain arrays in the format's units. ``flux`` is not copied."""
         wavelength_unit = self.wavelength_unit or wavelength_unit
         flux_unit = self.flux_unit or flux_unit
-        # A format's own distance does not apply once the caller has said that it holds luminosities.
+        # A format's own distance does not apply if the caller says that it holds luminosities.
         if self.distance is not None or flux_conversion(flux_unit).is_luminosity:
             distance = self.distance
         return Spectra(
@@ -119,3 +124,59 @@ class Options:
                 "If they are seconds, pass time_unit='s'."
             )
         return days
+
+
+def parse_options(format: str | None = None, **given: Any) -> Options:
+    """Check the arguments of `read`, any of which may be a string. None stands for the default."""
+    if unknown := [name for name in given if name not in _PARSERS]:
+        raise TypeError(f"read() has no option {unknown[0]!r}.")
+    if format is not None and (format := str(format).lower().replace("_", "-")) not in FORMATS:
+        raise InputError(f"format={format!r} is unknown. Choose from {', '.join(FORMATS)}.")
+    parsed = {name: _PARSERS[name](v, name) for name, v in given.items() if v is not None}
+    return Options(format, **parsed)
+
+
+def _time_unit(value: Any, name: str) -> Any:
+    if not (unit := as_unit(value, name)).is_equivalent(u.day):
+        raise InputError(f"{name}={value!r} is not a unit of time, such as 'd' or 's'.")
+    return unit
+
+
+def _wavelength_unit(value: Any, name: str) -> Any:
+    if not (unit := as_unit(value, name)).is_equivalent(u.AA, u.spectral()):
+        raise InputError(f"{name}={value!r} is not a unit of wavelength, such as 'nm' or 'Hz'.")
+    return unit
+
+
+def _flux_unit(value: Any, name: str) -> Any:
+    flux_conversion(unit := as_unit(value, name))
+    return unit
+
+
+def _system(value: Any, name: str) -> Any:
+    names = [*value, *value.values()] if isinstance(value, Mapping) else [value]
+    if not all(isinstance(one, str) for one in names):
+        raise InputError(f"{name} must be a name such as 'ab', or map bands to names: {value!r}.")
+    return value
+
+
+def _finite(value: Any, name: str) -> float:
+    try:
+        if math.isfinite(number := float(getattr(value, "value", value))):
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must be a finite number, got {value!r}.")
+
+
+_PARSERS: dict[str, Callable[[Any, str], Any]] = {
+    "name": lambda value, _: str(value),
+    "select": lambda value, _: str(value),
+    "distance": lambda value, _: as_distance(value),
+    "time_unit": _time_unit,
+    "wavelength_unit": _wavelength_unit,
+    "flux_unit": _flux_unit,
+    "system": _system,
+    "peak_magnitude": _finite,
+    "max_values": lambda value, name: int(_finite(value, name)),
+}

@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import functools
 import importlib
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,9 +18,8 @@ from .._arrays import read_only
 from ..errors import InputError, ReadError
 from ..spectra import Spectra
 from .formats import FORMATS, GENERAL_FORMATS
-from .options import AnyModel, Loaders, Options
+from .options import AnyModel, Loaders, Options, parse_options
 from .text import MAX_VALUES, TextFile, find, model_name, plain_name
-from .units import as_distance, as_unit
 
 
 def read(
@@ -70,8 +68,7 @@ def read(
     ReadError
         Naming the file, the line where there is one, and the cause.
     """
-    models = _models(
-        source,
+    options = parse_options(
         format,
         distance=distance,
         time_unit=time_unit,
@@ -83,6 +80,7 @@ def read(
         select=select,
         max_values=max_values,
     )
+    models = _models(source, options)
     if len(models) > 1:
         raise ReadError(
             f"{source}: it holds {len(models)} models ({_some(models)}). "
@@ -107,7 +105,7 @@ def read_all(
     ReadError
         At once, if the source as a whole cannot be read.
     """
-    models = _models(source, format, **options)
+    models = _models(source, parse_options(format, **options))
     return (_model_or_error(key, load) for key, load in models.items())
 
 
@@ -120,57 +118,26 @@ def _model_or_error(name: str, load: Callable[[], AnyModel]) -> AnyModel | ReadE
         return failure
 
 
-def _options(
-    distance: Any = None,
-    time_unit: Any = None,
-    wavelength_unit: Any = None,
-    flux_unit: Any = None,
-    system: str | Mapping[str, str] | None = None,
-    peak_magnitude: Any = None,
-    max_values: Any = MAX_VALUES,
-    **unknown: Any,
-) -> Options:
-    if unknown:
-        raise TypeError(f"read() has no option {next(iter(unknown))!r}.")
-    options = Options(
-        "model",
-        None if distance is None else as_distance(distance),
-        None if time_unit is None else as_unit(time_unit, "time_unit"),
-        None if wavelength_unit is None else as_unit(wavelength_unit, "wavelength_unit"),
-        None if flux_unit is None else as_unit(flux_unit, "flux_unit"),
-        system,
-        None if peak_magnitude is None else _finite(peak_magnitude, "peak_magnitude"),
-        int(_finite(max_values, "max_values")),
-    )
-    if time_unit is not None and not options.time_unit.is_equivalent(u.day):
-        raise InputError(f"time_unit={time_unit!r} is not a unit of time, such as 'd' or 's'.")
-    return options
+def check_options(format: str | None = None, **options: Any) -> None:
+    """Raise the error that `read` would raise for these arguments, whatever the source.
+
+    Raises
+    ------
+    InputError
+        If a value is wrong.
+    TypeError
+        If `read` has no such option.
+    """
+    parse_options(format, **options)
 
 
-def _finite(value: Any, name: str) -> float:
-    try:
-        if math.isfinite(number := float(getattr(value, "value", value))):
-            return number
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"{name} must be a finite number, got {value!r}.")
-
-
-def _models(
-    source: Any,
-    format: str | None,
-    name: str | None = None,
-    select: str | None = None,
-    **given: Any,
-) -> dict[str, Callable[[], AnyModel]]:
+def _models(source: Any, options: Options) -> dict[str, Callable[[], AnyModel]]:
     """A loader for each model of the source. A source of one model is read here and now."""
-    options = _options(**given)
-    if format is not None and (format := str(format).lower().replace("_", "-")) not in FORMATS:
-        raise InputError(f"format={format!r} is unknown. Choose from {', '.join(FORMATS)}.")
+    name, select = options.name, options.select
     if isinstance(source, str | os.PathLike):
         label = os.fspath(source)
         with _errors_about(label):
-            found = _read_path(Path(label).expanduser(), format, options, name)
+            found = _read_path(Path(label).expanduser(), options)
     else:
         from . import sncosmo_source
 
@@ -189,7 +156,7 @@ def _models(
         found = {select: found[select]}
 
     def load(key: str) -> AnyModel:
-        full_name = key if name is None else name if len(found) == 1 else f"{name}/{key}"
+        full_name = key if not name else name if len(found) == 1 else f"{name}/{key}"
         with _errors_about(f"{label}, model {key}"):
             model = found[key](dataclasses.replace(options, name=full_name))
             return _scaled(model, options.peak_magnitude)
@@ -231,9 +198,8 @@ def _fixed_names() -> dict[str, str]:
     return {name: format for format, reader in readers for name in getattr(reader, "FILES", ())}
 
 
-def _read_path(
-    path: Path, format: str | None, options: Options, name: str | None
-) -> AnyModel | Loaders:
+def _read_path(path: Path, options: Options) -> AnyModel | Loaders:
+    format = options.format
     if "\0" in str(path):
         raise InputError("a path cannot hold a NUL character.")
     if path.is_dir():
@@ -247,7 +213,7 @@ def _read_path(
     with TextFile(path, options.max_values) as file:
         reader = _readers()[format or _recognise(file)]
         found: AnyModel | Loaders = reader.read(
-            file, dataclasses.replace(options, name=name or default_name)
+            file, dataclasses.replace(options, name=options.name or default_name)
         )
     return found
 
