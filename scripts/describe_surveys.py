@@ -1,6 +1,6 @@
-"""Measure the cadence and noise of the built-in surveys from the JLA light curves.
+"""Measure the built-in surveys: cadence and noise from JLA, and selection from redshifts.
 
-    python scripts/describe_surveys.py FOLDER_OF_LIGHT_CURVES FOLDER_OF_CALIBRATION
+    python scripts/describe_surveys.py FOLDER_OF_LIGHT_CURVES FOLDER_OF_CALIBRATION SNLS3_TABLE
 
 The numbers in src/sniafom/survey/designs.py come from this output.
 """
@@ -26,10 +26,28 @@ def noise_model(flux, error):
     return (*fit.x, fit.fun.std())
 
 
+def spectroscopic_limit(design, observed):
+    """The magnitude and width for which the conventional model has the observed redshifts."""
+    band, *start = design.spectroscopy
+    model, percentiles = survey.COLOR_MODELS["conventional"], [10, 25, 50, 75, 90]
+
+    def residual(p):
+        trial = design.replace(spectroscopy=(band, start[0] + p[0] - 1, p[1]))
+        curves = survey.simulate(trial, model.population, model.scatter, n=8000, rng=0)
+        z = survey.apply_cuts(survey.fit_light_curves(curves))["z"]
+        return np.log(np.percentile(z, percentiles) / np.percentile(observed, percentiles))
+
+    fit = least_squares(
+        residual, [1, start[1]], diff_step=0.2, bounds=([-3, 0.05], [5, 1.5]), max_nfev=6
+    )
+    return start[0] + fit.x[0] - 1, fit.x[1], np.abs(fit.fun).max()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("light_curves")
     parser.add_argument("calibration")
+    parser.add_argument("redshifts")
     args = parser.parse_args()
     tables = survey.read_light_curves(args.light_curves, calibration=args.calibration)
     fits = survey.fit_light_curves(tables, dust_law="ccm89")
@@ -59,7 +77,14 @@ def main():
     for name, values in others.items():
         mwebv, first = np.transpose(values)
         print(
-            f"{name}: E(B-V) {mwebv.mean():.3f}, first phase {first.mean():.1f} ± {first.std():.1f} d"
+            f"{name}: E(B-V) {mwebv.mean():.3f}, first at {first.mean():.1f} ± {first.std():.1f} d"
+        )
+    sample = survey.read_sample(args.redshifts)
+    for name, design in survey.SURVEYS.items():
+        z = sample["z"][sample["survey"] == {"nearby": "low-z"}.get(name, name)]
+        limit, width, worst = spectroscopic_limit(design, z)
+        print(
+            f"{name}: spectra to {limit:.1f} mag, width {width:.2f}; redshifts within {worst:.0%}"
         )
 
 

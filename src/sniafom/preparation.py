@@ -54,7 +54,7 @@ def prepare(
     last = time[::-1][known[:, :, ::-1].argmax(axis=2)] - t_peak[:, None]
     # The allowance keeps an epoch exactly on the limit from depending on the clock's origin.
     short = (first > NEEDED_PHASES[0] + 1e-6) | (last < NEEDED_PHASES[1] - 1e-6)
-    dark = ~(flux > 0).any(axis=2)
+    dark = np.count_nonzero(flux > 0, axis=2) == 0
 
     by_band = np.full(dark.shape, "", dtype=object)
     for view, row in zip(*np.nonzero(short | dark), strict=True):
@@ -81,7 +81,7 @@ def prepare(
     problems[peaks < 0] = f"band {curves.bands[reference]} has no flux"
     if curves.explosion_time is not None and time[0] - curves.explosion_time > _NEBULAR_AGE:
         problems[:] = (
-            f"nebular only: it begins {time[0] - curves.explosion_time:.0f} d after explosion, long after maximum"
+            f"nebular only: it begins {time[0] - curves.explosion_time:.0f} d after explosion"
         )
     if isinstance(model, Spectra) and not known.all():
         for view in np.flatnonzero(~known.all(axis=(1, 2))):
@@ -140,8 +140,9 @@ def _implausible(band: str, magnitude: float) -> str:
     offset, mistake = min(_MISTAKES, key=lambda entry: abs(magnitude + 19.2 - entry[0]))
     close = abs(magnitude + 19.2 - offset) < 4
     likely = f"it looks like {mistake}" if close else "it may have no absolute scale"
+    bright, faint = PLAUSIBLE_PEAKS
     return (
-        f"the peak {band} is {magnitude:.2f}, outside {PLAUSIBLE_PEAKS[0]:g}..{PLAUSIBLE_PEAKS[1]:g}; "
+        f"the peak {band} is {magnitude:.2f}, outside {bright:g}..{faint:g}; "
         f"check the distance and the units ({likely})"
     )
 

@@ -197,13 +197,13 @@ class Result:
         return explain(self, view)
 
     def write(self, path: PathLike) -> None:
-        """Save as ``.ecsv`` or ``.fits``. `sniafom.load` gives it back, and astropy opens `fits`."""
+        """Save as ``.ecsv`` or ``.fits``. `sniafom.load` gives it back; astropy opens it too."""
         storage.write(path, self.to_table(), self.view_fits)
 
     def notes(self) -> list[str]:
         """What was left out of the score or failed, in words."""
         fits, notes = self.view_fits, []
-        scored = fits.ran.any(axis=1)
+        scored = fits.ran.sum(axis=1) > 0
         for view in np.flatnonzero(~scored):
             notes.append(f"view {view} is not scored: {fits.problems[view, 0]}")
         skipped = ~fits.ran & scored[:, None]

@@ -63,6 +63,8 @@ class Population:
     name: str
     citation: str
     training: str
+    fit = None
+    """The uncertainties of one from `sniafom.survey.fit_population`. Copies and files lack them."""
 
     def __init__(
         self,
@@ -242,7 +244,7 @@ class Population:
             raise ReadError(f"Cannot read the population {path}: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_dict, (self.to_dict(),)
+        return self.from_dict, (self.to_dict(),), {"fit": self.fit}
 
 
 @lru_cache(maxsize=64)

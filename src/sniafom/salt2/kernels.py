@@ -450,7 +450,7 @@ def _pchip(time: Floats, flux: Floats, scale: float, spline: Floats) -> tuple[in
 def _sample(
     spline: Floats, n: int, t0: float, phases: Floats, lo: int, hi: int, terms: Floats
 ) -> None:
-    """Fill rows 5 and 6 of ``terms`` with the light curve at t0 + phase, and each epoch's weight."""
+    """Fill rows 5 and 6 of ``terms`` with the light curve at t0 + phase, and its weights."""
     first, last = spline[0, 0], spline[n - 1, 0]
     j, top = 0, n - 1
     while top - j > 1:

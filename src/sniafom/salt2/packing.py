@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def pack_bands(bands: Sequence[Band], dust_law: str | None = None) -> Curves:
 def _dust_curve(law: str) -> Floats:
     import extinction
 
-    laws = {"f99": extinction.fitzpatrick99, "ccm89": extinction.ccm89}
+    laws: dict[str, Any] = {"f99": extinction.fitzpatrick99, "ccm89": extinction.ccm89}
     if law not in laws:
         raise InputError(f"dust_law must be one of {list(laws)}, got '{law}'.")
     wavelength = np.arange(0, _DUST_RANGE[1], _DUST_STEP).clip(*_DUST_RANGE)

@@ -1,3 +1,4 @@
+from .biases import BiasStudy as BiasStudy
 from .color_prior import balt as balt
 from .colors import ColorSlopes as ColorSlopes
 from .colors import color_budget as color_budget
@@ -12,6 +13,8 @@ from .distances import distance_modulus as distance_modulus
 from .fitting import fit_light_curves as fit_light_curves
 from .hubble import HubbleFit as HubbleFit
 from .hubble import salt2mu as salt2mu
+from .mocks import COLOR_MODELS as COLOR_MODELS
+from .mocks import ColorModel as ColorModel
 from .observations import Observations as Observations
 from .parent import fit_population as fit_population
 from .photometry_files import read_light_curves as read_light_curves
@@ -20,7 +23,4 @@ from .scatter import Scatter as Scatter
 from .schedules import Cadence as Cadence
 from .simlib import read_simlib as read_simlib
 from .simulation import simulate as simulate
-from .study import COLOR_MODELS as COLOR_MODELS
-from .study import BiasStudy as BiasStudy
-from .study import ColorModel as ColorModel
 from .study import bias_study as bias_study

@@ -209,9 +209,9 @@ def _refusals(data: Observations, z: Floats, mwebv: Floats, failure: str) -> NDA
         status[i] = f"mwebv is {mwebv[i]:g}: give the Milky Way E(B−V), or 0"
     for i in np.flatnonzero(~((z >= 0) & (z < _LARGEST_REDSHIFT))):
         status[i] = f"the redshift is {z[i]:g}: give the heliocentric one as meta['z'] or z="
-    for i, matrix in data.covariances.items():
+    for row, matrix in data.covariances.items():
         if len(matrix) > MOST_COVARIANT_POINTS:
-            status[i] = f"fluxcov has over {MOST_COVARIANT_POINTS} points: bin the light curve"
+            status[row] = f"fluxcov has over {MOST_COVARIANT_POINTS} points: bin the light curve"
     given = data.properties["error"]
     status[given != ""] = given[given != ""]
     return status

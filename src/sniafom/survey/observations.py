@@ -1,4 +1,4 @@
-"""The light curves of many supernovae, held end to end so that a batch costs no Python per point."""
+"""The light curves of many supernovae, held end to end for the kernels."""
 
 import math
 import os
@@ -148,7 +148,7 @@ def complete_properties(given: Mapping[str, Any], n: int) -> dict[str, NDArray[A
     """`Observations.properties`, with defaults for those not given."""
     return {
         key: np.asarray(given[key])
-        if np.ndim(given.get(key))
+        if np.ndim(given.get(key, default))
         else np.full(n, given.get(key, default))
         for key, (_, default) in _PROPERTIES.items()
     }
@@ -173,7 +173,7 @@ class _Channels:
         except KeyError:
             for pair in dict.fromkeys(zip(bands, systems, strict=True)):
                 if pair not in known:
-                    known[pair] = self._add(*(_text(value) for value in pair), own)
+                    known[pair] = self._add(_text(pair[0]), _text(pair[1]), own)
             return self.number(bands, systems, own)
 
     def _add(self, name: Any, system: Any, own: Mapping[str, Any] | None) -> int:
@@ -225,8 +225,8 @@ def _columns(table: Any) -> tuple[list[Floats], list[Any], list[Any], Any]:
     if None in names:
         missing = [key for key, name in zip(COLUMN_SPELLINGS, names, strict=True) if name is None]
         raise InputError(
-            f"the light curve has no column {', '.join(missing)}: it needs {', '.join(COLUMN_SPELLINGS)}, "
-            f"and has {', '.join(map(str, present))}"
+            f"the light curve has no column {', '.join(missing)}: "
+            f"it needs {', '.join(COLUMN_SPELLINGS)}, and has {', '.join(map(str, present))}"
         )
     numbers = [
         _numbers(source[name], name, u.day if name is names[0] else None) for name in names[:4]

@@ -15,9 +15,9 @@ from ..errors import InputError
 from ..population import Mixture, Population, as_population
 from ..salt2.training import SHIPPED, load_training
 from .designs import Survey, as_surveys, plain_survey_name
+from .mocks import SUPERNOVAE_PER_TASK, ColorModel, join, simulate_fits
 from .sample import Selection, text_column
 from .scatter import Scatter, as_scatter
-from .study import ColorModel, join, simulate_fits
 
 NAMES = tuple(
     f"{key}_{part}" for key in ("x1", "c") for part in ("mode", "sigma_below", "sigma_above")
@@ -27,22 +27,9 @@ _PROPOSAL = {"x1": (0.3, 2.0, 1.3), "c": (0.0, 0.13, 0.2)}
 _START = (0.5, 1.2, 0.6, -0.03, 0.06, 0.1)
 _BOUNDS = ((-2, 0.05, 0.05, -0.25, 0.005, 0.005), (2, 4, 3, 0.2, 0.25, 0.35))
 _REDSHIFT_BINS = 3
-_PER_TASK = 2000
 _FEWEST = 30
 
-
-class FittedPopulation(Population):
-    """A `Population` from `fit_population`. Changing or saving it gives a plain population.
-
-    Attributes
-    ----------
-    fit : PopulationFit
-    """
-
-    fit: "PopulationFit"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _with_fit, (Population.from_dict(self.to_dict()), self.fit)
+Rows = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +71,8 @@ class PopulationFit:
         return table
 
     def __repr__(self) -> str:
-        return f"{self.to_table()}\n{self.n_used} supernovae, deviance {self.deviance:.1f} for {self.ndof} dof"
-
-
-def _with_fit(population: Population, fit: PopulationFit) -> FittedPopulation:
-    fitted = FittedPopulation(**population.to_dict())
-    object.__setattr__(fitted, "fit", fit)
-    return fitted
+        quality = f"deviance {self.deviance:.1f} for {self.ndof} dof"
+        return f"{self.to_table()}\n{self.n_used} supernovae, {quality}"
 
 
 def fit_population(
@@ -105,7 +87,7 @@ def fit_population(
     rng: Any = 0,
     training: Any = SHIPPED,
     workers: int | None = None,
-) -> FittedPopulation:
+) -> Population:
     """Fit split normals in x1 and c to a sample, through its noise, scatter and selection.
 
     One simulation is reweighted until its histograms of fitted x1 and c, in three redshift bins of
@@ -134,100 +116,129 @@ def fit_population(
 
     Returns
     -------
-    FittedPopulation
+    Population
         Which `sniafom.evaluate` accepts. Its ``fit`` holds the uncertainties.
     """
     surveys, base = as_surveys(survey), as_population(population)
     ranges = {"x1": x1_range, "c": c_range}
-    data, of_survey, left_out = _select(sample, surveys, ranges)
+    data, left_out = _select(sample, surveys, ranges)
     model = ColorModel(base.replace(**_PROPOSAL), as_scatter(scatter))
     if n < 1000:
         raise InputError(f"n={n} is too few to reweight. Simulate at least 1000 supernovae.")
-    plan = [(one, piece.stop - piece.start) for one in surveys for piece in chunks(n, _PER_TASK)]
+    plan = [
+        (one, piece.stop - piece.start)
+        for one in surveys
+        for piece in chunks(n, SUPERNOVAE_PER_TASK)
+    ]
     tasks = list(zip(plan, np.random.default_rng(rng).spawn(len(plan)), strict=True))
     parts = run_all(
         lambda t: simulate_fits(t[0][0], model, t[0][1], t[1], training=training, workers=1),
         tasks,
         workers,
     )
-    simulated, simulated_survey, _ = _select(join(parts), surveys, ranges, ("x1_true", "c_true"))
+    simulated, _ = _select(join(parts), surveys, ranges, ("x1_true", "c_true"))
+    fit = _Comparison(data, simulated, model.population).best_fit(left_out)
+    values = tuple(fit.values.values())
+    fitted = base.replace(
+        x1=values[:3],
+        c=values[3:],
+        name=f"fitted to {' + '.join(one.name for one in surveys)}",
+        citation="",
+        training=load_training(training).name,
+    )
+    object.__setattr__(fitted, "fit", fit)
+    return fitted
 
-    cells = [
-        _cells(data, of_survey, rows, index)
-        for rows, index in ((data, of_survey), (simulated, simulated_survey))
-    ]
-    n_groups = len(surveys) * _REDSHIFT_BINS
-    n_bins = _bin_count(of_survey)
 
-    def histogram(cell: Ints, weights: Floats | None = None) -> Floats:
-        return np.bincount(cell, weights, n_groups * n_bins).reshape(n_groups, n_bins)
+class _Comparison:
+    """Histograms of the sample and of the reweighted simulation: (variable, group, bin).
 
-    observed = np.array([histogram(cell) for cell in cells[0]])
-    if ((observed[0].sum(axis=1) > 0) & (histogram(cells[1][0]).sum(axis=1) < 50)).any():
-        raise InputError(
-            "The simulated survey hardly reaches the sample's redshifts. Check it, or raise n."
+    A group is one redshift bin of one survey. The sample's quantiles set all the edges.
+    """
+
+    def __init__(self, data: Rows, simulated: Rows, proposal: Population) -> None:
+        self.data, self.surveys = data, np.unique(data["survey"])
+        per_survey = data["z"].size / self.surveys.size
+        self.shape = (
+            self.surveys.size * _REDSHIFT_BINS,
+            int(np.clip(per_survey**0.5 / 1.5, 8, 30)),
         )
-    true_x1, true_c = simulated["x1_true"], simulated["c_true"]
-    log_proposal = model.population.x1.logpdf(true_x1) + model.population.c.logpdf(true_c)
+        usable = np.isin(simulated["survey"], self.surveys)
+        simulated = {key: values[usable] for key, values in simulated.items()}
+        self.cells = self._cells(simulated)
+        self.x1, self.c = simulated["x1_true"], simulated["c_true"]
+        self.log_proposal = proposal.x1.logpdf(self.x1) + proposal.c.logpdf(self.c)
+        observed = self._histograms(self._cells(data))
+        self.filled = observed[0].sum(axis=1) > 0
+        self.observed = observed[:, self.filled]
+        if self._histograms(self.cells)[0, self.filled].sum(axis=1).min() < _FEWEST:
+            raise InputError(
+                "The simulation hardly reaches the sample's redshifts. Check the survey, or raise n."
+            )
 
-    def weights(theta: Floats) -> Floats:
-        return np.exp(
-            Mixture([theta[:3]]).logpdf(true_x1)
-            + Mixture([theta[3:]]).logpdf(true_c)
-            - log_proposal
+    def _cells(self, rows: Rows) -> list[Ints]:
+        group, n_bins = np.zeros(rows["z"].size, np.int64), self.shape[1]
+        for i, survey in enumerate(self.surveys):
+            z, own = self.data["z"][self.data["survey"] == survey], rows["survey"] == survey
+            edges = np.quantile(z, np.arange(1, _REDSHIFT_BINS) / _REDSHIFT_BINS)
+            group[own] = i * _REDSHIFT_BINS + np.digitize(rows["z"][own], edges)
+        # Bins hold fewer supernovae in the tails, which are what tell the two widths apart.
+        shares = np.sin(np.pi / 2 * np.arange(1, n_bins) / n_bins) ** 2
+        return [
+            group * n_bins + np.digitize(rows[key], np.quantile(self.data[key], shares))
+            for key in ("x1", "c")
+        ]
+
+    def _histograms(self, cells: list[Ints], weights: Floats | None = None) -> Floats:
+        size = self.shape[0] * self.shape[1]
+        return np.array(
+            [np.bincount(cell, weights, size).reshape(self.shape) for cell in cells], float
         )
 
-    def expected(theta: Floats) -> Floats:
-        w = weights(theta)
-        counts = np.array([histogram(cell, w) for cell in cells[1]])
-        counts += (
-            1e-6 * counts.mean()
-        )  # A bin that no simulated supernova reached is not impossible.
-        return counts * observed.sum(axis=2, keepdims=True) / counts.sum(axis=2, keepdims=True)
+    def weights(self, theta: Floats) -> Floats:
+        log_density = Mixture([theta[:3]]).logpdf(self.x1) + Mixture([theta[3:]]).logpdf(self.c)
+        return np.exp(log_density - self.log_proposal)
 
-    filled = np.broadcast_to(observed.sum(axis=2, keepdims=True) > 0, observed.shape)
+    def expected(self, theta: Floats) -> Floats:
+        counts = self._histograms(self.cells, self.weights(theta))[:, self.filled]
+        counts += 1e-6 * counts.mean()  # A bin that the simulation missed is not impossible.
+        return np.ravel(
+            counts * self.observed.sum(axis=2, keepdims=True) / counts.sum(axis=2, keepdims=True)
+        )
 
-    def deviance_residuals(theta: Floats) -> Floats:
-        mean, count = expected(theta)[filled], observed[filled]
+    def deviance_residuals(self, theta: Floats) -> Floats:
+        mean, count = self.expected(theta), self.observed.ravel()
         return np.sign(count - mean) * np.sqrt(
             2 * np.abs(mean - count + xlogy(count, count / mean))
         )
 
-    best = least_squares(deviance_residuals, _START, bounds=_BOUNDS, x_scale=np.abs(_START))
-    if not best.success:
-        raise InputError(
-            f"The fit did not converge ({best.message}). Check that the survey suits the sample."
+    def best_fit(self, left_out: dict[str, int]) -> PopulationFit:
+        scale, n = np.abs(_START), self.data["z"].size
+        best = least_squares(self.deviance_residuals, _START, bounds=_BOUNDS, x_scale=scale)
+        if not best.success:
+            raise InputError("The fit did not converge. Check that the survey suits the sample.")
+        mean, w = self.expected(best.x), self.weights(best.x)
+        slopes = np.array(
+            [(self.expected(best.x + h) - mean) / h.sum() for h in np.diag(1e-5 * scale)]
         )
-    steps = np.diag(1e-4 * np.abs(_START))
-    slopes = [
-        (expected(best.x + step) - expected(best.x - step))[filled] / (2 * step.sum())
-        for step in steps
-    ]
-    fisher = (slopes / expected(best.x)[filled]) @ np.transpose(slopes)
-    w = weights(best.x)
-    covariance = np.linalg.inv(fisher) * (1 + of_survey.size * (w**2).sum() / w.sum() ** 2)
-    limits = np.isclose(best.x, _BOUNDS, rtol=0.02).any(axis=0)
-    fit = PopulationFit(
-        dict(zip(NAMES, best.x.tolist(), strict=True)),
-        dict(zip(NAMES, np.sqrt(covariance.diagonal()).tolist(), strict=True)),
-        covariance,
-        tuple(name for name, reached in zip(NAMES, limits, strict=True) if reached),
-        2 * best.cost,
-        int(filled.sum() // n_bins * (n_bins - 1) - len(NAMES)),
-        of_survey.size,
-        left_out,
-    )
-    name = f"fitted to {' + '.join(one.name for one in surveys)}"
-    shapes = {"x1": tuple(best.x[:3]), "c": tuple(best.x[3:])}
-    return _with_fit(
-        base.replace(**shapes, name=name, citation="", training=load_training(training).name), fit
-    )
+        covariance = np.linalg.inv(slopes / mean @ slopes.T) * (1 + n * (w**2).sum() / w.sum() ** 2)
+        reached = np.isclose(best.x, _BOUNDS, rtol=0.02).sum(axis=0)
+        return PopulationFit(
+            dict(zip(NAMES, best.x.tolist(), strict=True)),
+            dict(zip(NAMES, np.sqrt(covariance.diagonal()).tolist(), strict=True)),
+            covariance,
+            tuple(NAMES[i] for i in np.flatnonzero(reached)),
+            2 * best.cost,
+            self.observed[:, :, 1:].size - len(NAMES),
+            n,
+            left_out,
+        )
 
 
 def _select(
     sample: Any, surveys: list[Survey], ranges: dict[str, Any], more: tuple[str, ...] = ()
-) -> tuple[dict[str, Floats], Ints, dict[str, int]]:
-    """The usable rows, each one's place in ``surveys``, and a count of the others by reason."""
+) -> tuple[Rows, dict[str, int]]:
+    """The usable rows, with their place in ``surveys``, and a count of the others by reason."""
     selection = Selection(sample, ["z", "x1", "c", *more])
     labels, of_label = np.unique(
         text_column(sample, "survey", selection.used.size, ""), return_inverse=True
@@ -246,26 +257,4 @@ def _select(
         selection.require(
             (values > least) & (values < most), f"{key} is outside {least:g} to {most:g}"
         )
-    return selection.rows(at_least=_FEWEST), index[selection.used], selection.left_out
-
-
-def _bin_count(of_survey: Ints) -> int:
-    return int(np.clip(np.sqrt(of_survey.size / (of_survey.max() + 1)) / 1.5, 8, 30))
-
-
-def _cells(
-    data: dict[str, Floats], of_survey: Ints, rows: dict[str, Floats], index: Ints
-) -> list[Ints]:
-    """Each row's cell in the histograms of x1 and of c, with bins set by the quantiles of ``data``."""
-    group, n_bins = index * _REDSHIFT_BINS, _bin_count(of_survey)
-    for survey in np.unique(of_survey):
-        edges = np.quantile(
-            data["z"][of_survey == survey], np.arange(1, _REDSHIFT_BINS) / _REDSHIFT_BINS
-        )
-        group[index == survey] += np.digitize(rows["z"][index == survey], edges)
-    # Narrower bins in the tails, which are what tell the two widths apart.
-    shares = np.sin(np.pi / 2 * np.arange(1, n_bins) / n_bins) ** 2
-    return [
-        group * n_bins + np.digitize(rows[key], np.quantile(data[key], shares))
-        for key in ("x1", "c")
-    ]
+    return selection.rows(at_least=_FEWEST) | {"survey": index[selection.used]}, selection.left_out

@@ -184,4 +184,5 @@ class ObservingLog:
     def __repr__(self) -> str:
         bands = " ".join(band.name for band in self.bands)
         left_out = f", left out {self.left_out}" if self.left_out else ""
-        return f"<ObservingLog: {self.mwebv.size} fields, {self.log.time.size} visits in {bands}{left_out}>"
+        sizes = f"{self.mwebv.size} fields, {self.log.time.size} visits"
+        return f"<ObservingLog: {sizes} in {bands}{left_out}>"

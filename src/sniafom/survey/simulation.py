@@ -30,7 +30,7 @@ from .schedules import Fields, Visits
 MOST_SUPERNOVAE = 10**7
 _PER_TASK = 1000
 _MOST_CANDIDATES = 2**16
-_LEAST_EFFICIENCY = 1e-4
+_MOST_TRIES, _MOST_UNDETECTED = 100_000, 1000  # For each one that is kept.
 _DUST_LAW = "f99"
 _REDSHIFT_NODES = 24
 
@@ -164,8 +164,9 @@ class _Simulator:
             self.wavelength, *essential_range(self.bands[index]), np.array(self.survey.z_range)
         ).all():
             raise InputError(
-                f"The source spans {self.wavelength[0]:.0f}–{self.wavelength[-1]:.0f} Å, which does not cover the "
-                f"spectroscopy band {name} at all of z = {self.survey.z_range}. Narrow the survey's z_range."
+                f"The source spans {self.wavelength[0]:.0f}–{self.wavelength[-1]:.0f} Å, which "
+                f"does not cover the spectroscopy band {name} at all of z = {self.survey.z_range}. "
+                "Narrow the survey's z_range."
             )
         return index
 
@@ -201,14 +202,11 @@ class _Simulator:
         """Yield (supernovae, points) until ``n`` have been selected and detected."""
         tried = selected = observed = found = 0
         while found < n:
-            if (
-                (tried > 10 / _LEAST_EFFICIENCY
-                and found < tried * _LEAST_EFFICIENCY)
-                or (observed > 20_000 and found < observed / 1000)
-            ):
+            if tried > (selected + 10) * _MOST_TRIES or observed > (found + 10) * _MOST_UNDETECTED:
                 raise InputError(
-                    f"{self.survey.name} keeps almost nothing: {selected} of {tried} supernovae got a spectrum, and "
-                    f"{found} of {observed} were detected. Narrow z_range, or check the depths, the bands and the source's brightness."
+                    f"{self.survey.name} keeps almost nothing: {selected} of {tried} supernovae "
+                    f"got a spectrum, and {found} of {observed} were detected. Narrow z_range, or "
+                    "check the depths, the bands and the source's brightness."
                 )
             wanted = int(1.03 * (n - found) * (observed + 1) / (found + 1)) + 4
             wanted = min(wanted, 4 * _PER_TASK)
@@ -345,7 +343,10 @@ class _Simulator:
         }
         return Observations(
             np.append(0, np.cumsum(supernovae["n_points"])),
-            *(points[key] for key in ("time", "flux", "error", "band")),
+            points["time"],
+            points["flux"],
+            points["error"],
+            points["band"],
             self.bands,
             complete_properties(known, n),
             truth=Table(truth, meta=dict(self.cosmology)),
