@@ -67,6 +67,8 @@ class Spectra(Model):
         self.wavelength, wave_order = as_axis(
             _in_angstroms(wavelength), "wavelength", u.AA, _SPECTRAL
         )
+        # It is our own copy, and the dust laws of sncosmo and extinction refuse read-only arrays.
+        self.wavelength.flags.writeable = True
         if self.wavelength[0] <= 0:
             raise InputError(f"wavelength must be positive, but holds {self.wavelength[0]:g} Å.")
         if isinstance(flux, list | tuple) and flux and hasattr(flux[0], "unit"):

@@ -91,7 +91,7 @@ def test_redshifts_distances_and_parameters_follow_their_distributions():
     population = sniafom.Population(c=(-0.1, 0, 0.12), alpha=0.15, beta=4.1, H0=73)
     sparse = DEEP.replace(schedule=survey.Cadence("ri", 30, 25), z_range=(0.05, 1), velocity=0)
     truth = survey.simulate(sparse, population, None, 8000, 2, omega_m=0.25, w=-0.8).truth
-    cosmology, z = FlatwCDM(73, 0.25, -0.8), np.linspace(0.05, 1, 500)
+    cosmology, z = FlatwCDM(H0=73, Om0=0.25, w0=-0.8), np.linspace(0.05, 1, 500)
     share = cumulative_trapezoid(
         cosmology.differential_comoving_volume(z).value * (1 + z) ** 0.5, z, initial=0
     )

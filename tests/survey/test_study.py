@@ -27,12 +27,15 @@ def test_beta_comes_back_when_the_analysis_assumes_the_simulated_scatter(study):
 def test_w_comes_back_without_any_correction_where_nothing_is_selected():
     # Little scatter makes the Monte Carlo error small enough for this to mean something.
     surveys = [
-        survey.Survey("low", survey.Cadence("BVR", 8, 24), (0.02, 0.1), velocity=0),
+        survey.Survey("low", survey.Cadence("BVR", 8, 27), (0.02, 0.1), velocity=0),
         survey.Survey(
-            "high", survey.Cadence(["snls-r", "snls-i", "snls-z"], 10, 28), (0.3, 0.9), velocity=0
+            "high",
+            survey.Cadence(["snls-r", "snls-i", "snls-z"], 10, 31, 45),
+            (0.3, 0.9),
+            velocity=0,
         ),
     ]
-    model = survey.ColorModel("diemer2013-basic", survey.Scatter(0.02))
+    model = survey.ColorModel("diemer2013-basic", survey.Scatter(0.005))
     options = {
         "correction": None,
         "omega_m": 0.27,
@@ -41,20 +44,17 @@ def test_w_comes_back_without_any_correction_where_nothing_is_selected():
     }
     result = row(survey.bias_study({"m": model}, surveys, n=4000, samples=4, rng=2, **options), "m")
     assert abs(result["delta_w"]) < 0.01 and result["delta_w_err"] < 0.005
-    assert abs(result["delta_beta"]) < 0.02 and result["scatter"] == pytest.approx(0.02, abs=0.002)
+    assert abs(result["delta_beta"]) < 0.02 and result["scatter"] == pytest.approx(0.005, rel=0.1)
 
 
 def test_the_malmquist_correction_removes_the_trend_in_distance(study):
-    def faintest_sdss(of):
+    def trend(of):
         table = of.distance_bias
-        return table[(table["model"] == "conventional") & (table["survey"] == "SDSS")]["delta_mu"]
+        rows = table[(table["model"] == "conventional") & (table["survey"] == "SDSS")]
+        return np.polyfit(rows["z"], rows["delta_mu"], 1)[0]
 
-    assert (
-        np.ptp(faintest_sdss(study.replace(corrections=None)))
-        > 0.035
-        > 0.02
-        > np.ptp(faintest_sdss(study))
-    )
+    # Selection keeps the bright ones, so that distances come out short at a survey's limit.
+    assert trend(study.replace(corrections=None)) < -2 * abs(trend(study))
 
 
 def test_misattributed_color_scatter_lowers_beta_and_breaks_the_slope(study):

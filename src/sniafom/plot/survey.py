@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import InputError
+from ..survey.biases import BiasStudy
 from ..survey.colors import color_slopes
 from ..survey.cosmology import CosmologyFit
 from ..survey.distances import distance_modulus
@@ -24,6 +25,7 @@ from ._style import (
 __all__ = [
     "beta_against_color_share",
     "cosmology_contours",
+    "distance_bias",
     "hubble_diagram",
     "residuals_against_color",
 ]
@@ -202,6 +204,36 @@ def cosmology_contours(
     ax.axhline(-1, color=GRAY, ls="--", lw=0.8, zorder=0)
     ax.set(xlabel="Ωm", ylabel="w")
     _legend(ax, handles, loc="upper right")
+    return ax
+
+
+def distance_bias(study: BiasStudy, model: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Fitted minus true distance against redshift, by survey (S14 Fig. 5, bottom).
+
+    Parameters
+    ----------
+    study : BiasStudy
+        From `sniafom.survey.bias_study`.
+    model : str, optional
+        One of the study's models; by default the first.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    model = next(iter(study.models)) if model is None else model
+    if model not in study.models:
+        raise InputError(f"model must be one of {list(study.models)}, got {model!r}.")
+    table, ax, handles = study.distance_bias, axes_or_new(ax), {}
+    for index, design in enumerate(study.surveys):
+        rows = table[(table["model"] == model) & (table["survey"] == design.name)]
+        columns = (rows[key] for key in ("z", "delta_mu", "delta_mu_err"))
+        handles[design.name] = ax.errorbar(*columns, ms=4, lw=1, **series_style(index))
+    ax.axhline(0, color=GRAY, lw=0.8, zorder=0)
+    ax.set(xscale="log", xlabel="Redshift", ylabel="Fitted − true distance modulus (mag)")
+    ax.set_title(model, parse_math=False)
+    _legend(ax, handles, loc="upper left")
     return ax
 
 

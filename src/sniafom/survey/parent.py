@@ -173,7 +173,7 @@ class _Comparison:
         self.observed = observed[:, self.filled]
         if self._histograms(self.cells)[0, self.filled].sum(axis=1).min() < _FEWEST:
             raise InputError(
-                "The simulation hardly reaches the sample's redshifts. Check the survey, or raise n."
+                "The simulation hardly reaches the sample's z. Check the survey, or raise n."
             )
 
     def _cells(self, rows: Rows) -> list[Ints]:
