@@ -12,14 +12,17 @@ if (SHARED / "sncosmo").is_dir():
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 
+def require(available, reason):
+    """Skip a test that lacks something, or fail it where SNIAFOM_REQUIRE_ALL is set."""
+    if not available:
+        (pytest.fail if os.environ.get("SNIAFOM_REQUIRE_ALL") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real models and surveys, which cannot be redistributed."""
-    if not (SHARED / "models").is_dir():
-        reason = f"needs the validation data in {SHARED}; set SNIAFOM_SHARED to its folder"
-        if os.environ.get("SNIAFOM_REQUIRE_ALL"):
-            pytest.fail(reason)
-        pytest.skip(reason)
+    reason = f"needs the validation data in {SHARED}; set SNIAFOM_SHARED to its folder"
+    require((SHARED / "models").is_dir(), reason)
     return SHARED
 
 

@@ -1,21 +1,22 @@
 """Run independent tasks on threads, or on the caller's executor."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import pairwise
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import chain, islice, pairwise
 from numbers import Integral
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
 
-from .errors import InputError
+from .errors import InputError, WorkerError, reason
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# An executor does not say how many workers it has, so keep enough queued for a large cluster.
-_QUEUED_ON_EXECUTOR = 1024
+_QUEUED_PER_WORKER = 4
+# Where an executor does not say how many workers it has, keep a large cluster busy.
+_ASSUMED_WORKERS = 256
 
 
 def thread_count(workers: int | None) -> int:
@@ -35,34 +36,67 @@ def chunks(n: int, size: int) -> list[slice]:
     return [slice(a, b) for a, b in pairwise(i * n // count for i in range(count + 1))] if n else []
 
 
-def run_tasks(
-    func: Callable[[T], R],
-    items: Iterable[T],
-    workers: int | None = None,
-    executor: Executor | None = None,
-) -> Iterator[R | Exception]:
-    """Yield ``func(item)``, or the exception that it raised, for each item in order.
-
-    Items are drawn only a little ahead of the results, and an interrupt cancels the queued ones.
-    """
-    threads = thread_count(workers)
-    if executor is not None:
-        yield from _run_on(executor, func, items, _QUEUED_ON_EXECUTOR)
-    elif threads == 1 or (isinstance(items, list) and len(items) < 2):
-        yield from (_attempt(func, item) for item in items)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from _run_on(pool, func, items, 4 * threads)
-
-
 def run_all(func: Callable[[T], R], items: list[T], workers: int | None) -> list[R]:
     """``[func(item) for item in items]``, on threads."""
-    results = []
-    for outcome in run_tasks(func, items, workers):
-        if isinstance(outcome, Exception):
-            raise outcome
-        results.append(outcome)
-    return results
+    if thread_count(workers) == 1 or len(items) < 2:
+        return [func(item) for item in items]
+    return run_batch(func, items, _unless_raised, workers).results
+
+
+def _unless_raised(item: Any, outcome: R | Exception) -> R:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+class Progress(NamedTuple):
+    """A bar on standard error, on which each item counts for ``size(item)`` units."""
+
+    total: int | None
+    unit: str
+    size: Callable[[Any], int] = lambda item: 1
+
+
+class Batch(NamedTuple):
+    """What was kept of each task, in order, and the error of a worker that died."""
+
+    results: list[Any]
+    death: Exception | None
+
+    def raise_if_broken(self, partial: object) -> None:
+        """If a worker died, raise a `WorkerError` that carries what was made of the rest."""
+        if self.death is not None:
+            raise WorkerError(reason(self.death), partial) from self.death
+
+
+def run_batch(
+    func: Callable[[T], R],
+    items: Iterable[T],
+    keep: Callable[[T, R | Exception], Any],
+    workers: int | None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Batch:
+    """Run ``func`` on each item, so that one that fails costs only itself.
+
+    As each task ends, the calling thread runs ``keep(item, result or exception)``. Items are drawn
+    only a little ahead of that, and an interrupt cancels the queued ones.
+    """
+    kept, death = {}, None
+    outcomes = _outcomes(func, items, thread_count(workers), executor)
+    with _bar(progress) as advance, closing(outcomes):
+        for (index, item), outcome in outcomes:
+            if isinstance(outcome, Exception) and _is_death(outcome):
+                death = death or outcome
+            kept[index] = keep(item, outcome)
+            advance(item)
+    return Batch([kept[index] for index in range(len(kept))], death)
+
+
+def _is_death(error: Exception) -> bool:
+    # dask has its own error for a task that kills workers, and cancels all when its cluster goes.
+    lost = isinstance(error, BrokenExecutor | CancelledError)
+    return lost or type(error).__name__ == "KilledWorker"
 
 
 def _attempt(func: Callable[..., R], *args: Any) -> R | Exception:
@@ -72,37 +106,80 @@ def _attempt(func: Callable[..., R], *args: Any) -> R | Exception:
         return error
 
 
-def _run_on(
-    executor: Executor, func: Callable[[T], R], items: Iterable[T], most_queued: int
-) -> Iterator[R | Exception]:
-    queued: deque[Future[R] | Exception] = deque()
+def _outcomes(
+    func: Callable[[T], R], items: Iterable[T], threads: int, executor: Executor | None
+) -> Generator[tuple[tuple[int, T], R | Exception], None, None]:
+    """Yield each numbered item with its result or exception, as it ends."""
+    tasks: Iterator[tuple[int, T]] = enumerate(items)
+    if executor is not None:
+        yield from _run_on(executor, func, tasks)
+        return
+    first = list(islice(tasks, min(threads, 2)))
+    tasks, alone = chain(iter(first), tasks), len(first) < 2
+    del first
+    if alone:
+        yield from ((task, _attempt(func, task[1])) for task in tasks)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="sniafom")
+    try:
+        yield from _run_on(pool, func, tasks)
+        pool.shutdown()
+    finally:
+        pool.shutdown(wait=False)  # Ctrl-C does not wait for a long read or a compilation.
 
-    def oldest() -> R | Exception:
-        task = queued[0]
-        outcome = task if isinstance(task, Exception) else _attempt(task.result)
-        queued.popleft()
-        return outcome
+
+def _run_on(
+    executor: Executor, func: Callable[[T], R], tasks: Iterator[tuple[int, T]]
+) -> Iterator[tuple[tuple[int, T], R | Exception]]:
+    size = getattr(executor, "num_workers", None) or getattr(executor, "_max_workers", None)
+    most_queued = _QUEUED_PER_WORKER * (size or _ASSUMED_WORKERS)
+    queued: dict[Future[R], tuple[int, T]] = {}
+    ended: SimpleQueue[Future[R]] = SimpleQueue()
+    broken: Exception | None = None
+
+    def next_ended() -> tuple[tuple[int, T], R | Exception]:
+        nonlocal broken
+        # A pool can lose a task that is submitted while it breaks, so never wait on a broken one.
+        future = next(iter(queued)) if broken else ended.get()
+        outcome = broken if broken and not future.done() else _attempt(future.result)
+        if isinstance(outcome, BrokenExecutor):
+            broken = outcome
+        return queued.pop(future), outcome
 
     try:
-        for item in items:
-            queued.append(_attempt(executor.submit, func, item))
-            if len(queued) >= most_queued:
-                yield oldest()
+        for task in tasks:
+            future = _attempt(executor.submit, func, task[1]) if broken is None else broken
+            if isinstance(future, Exception):
+                broken = future if isinstance(future, BrokenExecutor) else None
+                yield task, future
+                continue
+            queued[future] = task
+            future.add_done_callback(ended.put)
+            while len(queued) >= most_queued:
+                yield next_ended()
         while queued:
-            yield oldest()
+            yield next_ended()
     finally:
-        for task in queued:
-            if not isinstance(task, Exception):
-                task.cancel()
+        for waiting in queued:
+            waiting.cancel()
 
 
 @contextmanager
-def progress_bar(show: bool, total: int | None, unit: str) -> Iterator[Callable[[int], Any]]:
-    """Yield a function that advances a bar on standard error, or does nothing."""
-    if not show:
-        yield lambda count: None
+def _bar(progress: Progress | None) -> Iterator[Callable[[Any], Any]]:
+    if progress is None:
+        yield lambda item: None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=total, unit=unit, leave=False) as bar:
-        yield bar.update
+    with tqdm(total=progress.total, unit=progress.unit, leave=False) as bar:
+        yield lambda item: bar.update(progress.size(item))
+
+
+def run_tasks(func: Any, items: Any, workers: Any, executor: Any) -> list[Any]:
+    """Each item's result or exception, in order."""
+    return run_batch(func, items, lambda item, outcome: outcome, workers, executor).results
+
+
+def progress_bar(show: bool, total: int | None, unit: str) -> Any:
+    """A context whose function advances a bar by a count."""
+    return _bar(Progress(total, unit, int) if show else None)

@@ -3,17 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sized
-from concurrent.futures import BrokenExecutor, Executor
-from contextlib import suppress
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ._files import PathLike
-from ._parallel import progress_bar, run_tasks
-from .errors import InputError, ReadError, WorkerError, reason
-from .io import read_all
+from ._parallel import Progress, run_batch
+from .errors import InputError, reason
+from .io import check_options, read_all
 from .model import Model
 from .population import Population, as_population
 from .ranking_table import COMPARISONS, Entry, Ranking
@@ -29,6 +28,7 @@ class _Job:
     population: Population
     read_options: dict[str, Any]
     workers: int | None
+    folder: str | None  # The caller's working folder, which an executor's workers may not share.
 
 
 def rank(
@@ -73,46 +73,40 @@ def rank(
         models = [models]
     if compare not in COMPARISONS:
         raise InputError(f"compare must be one of {list(COMPARISONS)}, got {compare!r}.")
-    _check_read_options(read_options)
+    check_options(**read_options)
     total = len(models) if isinstance(models, Sized) else None
     done = [m for m in models if isinstance(m, Result)] if total else []
     recipe = as_recipe(recipe or (done[0].recipe if done else "default"))
     population = as_population(done[0].population if done and population is None else population)
     if len(done) != total:
         check_recipe(recipe)
-    job = _Job(recipe, population, read_options, workers if total == 1 and not executor else 1)
-
-    labels: list[Entry] = []
-
-    def labelled() -> Iterable[Any]:
-        for model in models:
-            labels.append(_label(model))
-            yield model
-
-    entries, broken = [], None
-    tasks = labelled() if total != 1 else list(labelled())
-    with progress_bar(progress, total, "model") as advance:
-        for i, outcome in enumerate(run_tasks(partial(_score, job), tasks, workers, executor)):
-            if isinstance(outcome, Exception):
-                broken = outcome if isinstance(outcome, BrokenExecutor) else broken
-                outcome = [replace(labels[i], problem=reason(outcome))]
-            entries += outcome
-            advance(1)
-    if not labels:
+    folder = None if executor is None else os.getcwd()
+    threads = workers if total == 1 and executor is None else 1
+    job = _Job(recipe, population, read_options, threads, folder)
+    bar = Progress(total, "model") if progress else None
+    batch = run_batch(partial(_score, job), models, partial(_keep, job), workers, executor, bar)
+    if not batch.results:
         raise InputError(
             "There are no models to rank. Check the list, or the pattern that made it."
         )
-    ranking = Ranking.build(_named_apart(entries), recipe, population, compare)
-    if broken is not None:
-        raise WorkerError(reason(broken), ranking) from broken
+    entries = _named_apart([entry for entries in batch.results for entry in entries])
+    ranking = Ranking.build(entries, recipe, population, compare)
+    batch.raise_if_broken(ranking)
     return ranking
 
 
-def _check_read_options(options: dict[str, Any]) -> None:
-    """Raise once for a bad option, instead of blaming every file for it."""
-    if options:
-        with suppress(ReadError):  # Options are parsed first; the empty file fails after that.
-            read_all(os.devnull, **options)
+def _keep(job: _Job, source: Any, outcome: list[Entry] | Exception) -> list[Entry]:
+    if isinstance(outcome, Exception):
+        return [replace(_label(source), problem=reason(outcome))]
+    return [_sharing_settings(job, entry) for entry in outcome]
+
+
+def _sharing_settings(job: _Job, entry: Entry) -> Entry:
+    """A result from another process brings its own copy of the recipe, which may hold megabytes."""
+    if entry.result is None or entry.result.recipe is job.recipe:
+        return entry
+    fits = replace(entry.result.view_fits, recipe=job.recipe)
+    return replace(entry, result=replace(entry.result, view_fits=fits, population=job.population))
 
 
 def _label(source: Any) -> Entry:
@@ -132,6 +126,8 @@ def _score(job: _Job, source: Any) -> list[Entry]:
             )
         same = source.population == job.population
         return [replace(label, result=source if same else source.rescore(job.population))]
+    if label.path and job.folder is not None and job.folder != os.getcwd():
+        source = Path(job.folder, Path(source).expanduser())
     entries = []
     for model in [source] if isinstance(source, Model) else read_all(source, **job.read_options):
         entry = replace(label, name=getattr(model, "name", label.name))

@@ -47,7 +47,7 @@ def comparable_groups(fits_run: Bools, compare: str) -> list[tuple[Bools, Any]]:
             members = rest[:, rest.sum(axis=0).argmax()]
         else:
             members = (rest == rest[rest.sum(axis=1).argmax()]).all(axis=1)
-        groups.append((rest[members].all(axis=0), left[members]))
+        groups.append((np.asarray(rest[members].all(axis=0)), left[members]))
         left = left[~members]
     return groups
 
@@ -55,10 +55,10 @@ def comparable_groups(fits_run: Bools, compare: str) -> list[tuple[Bools, Any]]:
 class Ranking(Table):
     """An astropy Table of models, best first.
 
-    Its columns are ``rank``, ``model``, ``f``, ``f_xi2`` and ``f_p``; each score's ``_sigma_theta``,
-    ``_min`` and ``_max`` over views and ``_sigma_fr`` over fits; ``f_own``, the score on all of the
-    model's own fits; ``fits``, those it was ranked on; ``coverage``, ``n_views``, ``status``,
-    ``path``, and ``index``, its place in the input.
+    Its columns are ``rank``, ``model``, ``f``, ``f_xi2`` and ``f_p``; each score's
+    ``_sigma_theta``, ``_min`` and ``_max`` over views and ``_sigma_fr`` over fits; ``f_own``, the
+    score on all of the model's own fits; ``fits``, those it was ranked on; ``coverage``,
+    ``n_views``, ``status``, ``path``, and ``index``, its place in the input.
     """
 
     _results: tuple[Result | None, ...] = ()
