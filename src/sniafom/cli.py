@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import sniafom
 
@@ -63,7 +65,10 @@ def _score(args: argparse.Namespace) -> int:
             raise InputError(f"{output} is also an input. Choose another name for the output.")
     if args.output:
         table_writer(args.output)
-    report = sniafom.plot.report if args.report else None
+    if args.report:
+        from .plot.document import check_name
+
+        check_name(args.report)
     ranking = sniafom.rank(
         models,
         args.recipe,
@@ -78,10 +83,14 @@ def _score(args: argparse.Namespace) -> int:
         ranking.write(args.output)
     text = str(results[0] if len(results) == 1 and results[0] else ranking)
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
-    if report and any(results):
-        report(ranking, args.report)
-    return 0 if all(results) else 1
+    status = 0 if all(results) else 1
+    try:
+        print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if args.report:
+        sniafom.plot.report(ranking, args.report)
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -89,12 +98,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
         return _score(args)
-    except BrokenPipeError:  # The reader, such as head, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except (InputError, OSError, ImportError) as error:
         print(f"sniafom: {error}", file=sys.stderr)
         return 2
+
+
+def run() -> NoReturn:
+    """`main` as a process, which Ctrl-C or a scheduler's SIGTERM ends without a partial file."""
+    ending = signal.SIGINT
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal ending
+        ending = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        sys.exit(main())
     except KeyboardInterrupt:
-        print("sniafom: interrupted", file=sys.stderr)
-        return 130
+        print("sniafom: interrupted", file=sys.stderr, flush=True)
+        # Ending by the signal waits for no thread, and also stops a shell's loop.
+        signal.signal(ending, signal.SIG_DFL)
+        signal.raise_signal(ending)
+        raise

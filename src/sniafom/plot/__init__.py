@@ -1,4 +1,4 @@
-"""Figures for papers and reports. They need matplotlib: ``pip install sniafom[plot]``."""
+"""Figures for papers and reports. They need matplotlib."""
 
 import lazy_loader
 

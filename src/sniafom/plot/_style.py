@@ -6,7 +6,7 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 except ImportError as error:
-    raise ImportError("Plots need matplotlib. Run: pip install 'sniafom[plot]'") from error
+    raise ImportError("Plots need matplotlib. Run: pip install matplotlib") from error
 
 # Okabe and Ito's palette, which readers with any common color blindness can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"

@@ -38,13 +38,18 @@ def report(models: Any, path: PathLike) -> None:
     path : path
         Ends in ``.pdf``.
     """
-    if Path(path).suffix.lower() != ".pdf":
-        raise InputError(f"A report is a PDF, but its name is {path}. End the name in .pdf.")
+    check_name(path)
     with atomic_path(path) as temporary:
         table = as_ranking(models)
         with PdfPages(temporary, metadata={"Title": "sniafom report", "CreationDate": None}) as pdf:
             for page in pages(table):
                 pdf.savefig(page, bbox_inches=page.bbox_inches)
+
+
+def check_name(path: PathLike) -> None:
+    """Raise if a report cannot have this name."""
+    if Path(path).suffix.lower() != ".pdf":
+        raise InputError(f"A report is a PDF, but its name is {path}. End the name in .pdf.")
 
 
 def pages(table: Ranking) -> Iterator[Figure]:
