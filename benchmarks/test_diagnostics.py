@@ -1,8 +1,7 @@
 """Diagnostics of a paper-sized suite. None may take longer than scoring it."""
 
-import numpy as np
 import pytest
-from distortions import distorted, real_models
+from workloads import paper_suite
 
 import sniafom
 from sniafom.sensitivity import score_ranges
@@ -18,8 +17,7 @@ TASKS = {
 
 @pytest.fixture(scope="module")
 def scored_suite(shared):
-    rng, real = np.random.default_rng(0), real_models(shared)
-    models = [distorted(real[i % len(real)], rng, 30, name=f"model {i}") for i in range(43)]
+    models = paper_suite(shared)
     return models, sniafom.rank(models)
 
 

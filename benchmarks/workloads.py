@@ -7,7 +7,13 @@ from pathlib import Path
 import numpy as np
 import sncosmo
 from astropy.table import Table
+from distortions import distorted, real_models
 
+from sniafom.bands import get_band, zero_point_flux
+
+SNCOSMO_BANDS = (
+    {"U": "bessellux"} | {b: f"bessell{b.lower()}" for b in "BVR"} | {b: f"sdss{b}" for b in "ugr"}
+)
 SURVEY_BANDS = ("sdssg", "sdssr", "sdssi", "bessellv")
 
 
@@ -79,3 +85,51 @@ def fit_with_saltjax(data, targets, source, phase_range=(-15, 45)):
         data, targets, phase_range=phase_range, source=source, modeldir=salt2_folder()
     )
     return fitted[["t0", "x0", "x1", "c"]].to_numpy()
+
+
+def paper_suite(shared, seed=0):
+    """43 models × 30 views × 43 epochs × 2,499 wavelengths: 15,480 fits in 1.1 GB."""
+    rng, real = np.random.default_rng(seed), real_models(shared)
+    return [distorted(real[i % len(real)], rng, 30, name=f"model {i}") for i in range(43)]
+
+
+def view_tables(result, view=0):
+    """One view's twelve fits as a peer takes them: daily points at redshift 0, with small errors."""
+    fits, tables = result.view_fits, []
+    epochs, curves = fits.epochs(), result.light_curves
+    names = [SNCOSMO_BANDS[band] for band in result.recipe.bands]
+    to_ab = [
+        zero_point_flux(get_band(b), curves.systems[curves.bands.index(b)])
+        for b in result.recipe.bands
+    ]
+    for fit, t0 in enumerate(fits.t0[view]):
+        rows = (epochs.fit == fit) & (epochs.weight[view] > 0)
+        band = epochs.band[rows]
+        flux = epochs.flux[view, rows] * np.take(to_ab, band) * 1e-8
+        columns = {"time": t0 + epochs.phase[rows], "band": np.take(names, band), "flux": flux}
+        constant = {"fluxerr": 1e-3 * flux.max(), "zp": -20.0, "zpsys": "ab"}
+        columns |= {key: np.full(flux.size, value) for key, value in constant.items()}
+        tables.append(Table(columns, meta={"z": 0.0, "mwebv": 0.0, "t0": t0}))
+    return tables
+
+
+def realize_with_sncosmo(curves, model):
+    """Simulate the same visits to the same supernovae with `sncosmo.realize_lcs`."""
+    visits = [
+        Table(
+            {
+                "time": t["time"],
+                "band": [f"sdss{b}" for b in t["band"]],
+                "zp": t["zp"],
+                "zpsys": t["zpsys"],
+                "gain": np.ones(len(t)),
+                "skynoise": t["fluxerr"],
+            }
+        )
+        for t in curves
+    ]
+    keys = ("z", "t0", "x0", "x1", "c", "mwebv")
+    parameters = [{key: truth[key] for key in keys} for truth in curves.truth]
+    return lambda: [
+        sncosmo.realize_lcs(v, model, [p]) for v, p in zip(visits, parameters, strict=True)
+    ]

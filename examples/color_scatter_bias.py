@@ -166,7 +166,11 @@ def ssfr_split(smear, n, rng):
     """S14 §4.2: hosts whose supernovae differ only in their spread of color."""
     high, low = (gaussian_colors(width, smear, 4 * n, rng) for width in (0.065, 0.050))
     high["host_logssfr"], low["host_logssfr"] = -9.0, -11.0
-    both, a, b = standardise(vstack([high, low]), host="ssfr"), standardise(low), standardise(high)
+    both, a, b = (
+        standardise(vstack([high, low], metadata_conflicts="silent"), host="ssfr"),
+        standardise(low),
+        standardise(high),
+    )
     rows = [
         (
             "β(low sSFR) − β(high sSFR)",

@@ -13,6 +13,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._arrays import Bools, Floats, Ints
 from .._jit import kernel, vector_kernel
@@ -23,6 +24,7 @@ _ERRORS = 2 * ORDERS  # Columns of a table: A_k, B_k, then V00, V01, V11 and S.
 _DERIVATIVES = _ERRORS + 4  # Rows of points: as a table, then dA_k/dp and dB_k/dp.
 POINT_ROWS = _DERIVATIVES + 2 * ORDERS
 _SLOPE, _K2, _FLAT, EXTRA_VARIANCE = range(4)  # A band's constants.
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(ORDERS))
 _LN_PER_MAG = 0.4 * math.log(10)
 
 CONVERGED, UNSETTLED, RAN_AWAY, UNCONSTRAINED, TOO_FEW, BAD_COVARIANCE, _RUNNING = range(7)
@@ -41,7 +43,7 @@ _PEAK_ERROR = 1e-4
 class Surfaces(NamedTuple):
     """A training, laid out for the kernels."""
 
-    templates: Floats  # (n_phase, 2, n_wave)
+    templates: NDArray[np.float32]  # (n_phase, 2, n_wave), from `single_precision`
     color_law: Floats  # d ln(flux) / dc
     dispersion: Floats
     errors: Floats  # (n_wave, n_error_phase, 4)
@@ -70,12 +72,23 @@ class Curves(NamedTuple):
 # ---------------------------------------------------------------------------------- the model
 
 
-@kernel
+@vector_kernel
+def _transmitted(magnitudes: float) -> float:
+    """10^(−0.4 magnitudes), to 1e-7 within ±15 mag. Unlike a call to exp, this vectorises."""
+    x = -_LN_PER_MAG / 256 * min(magnitudes, 100.0)
+    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(8):
+        y *= y
+    return y
+
+
+@vector_kernel
 def _lookup(values: Floats, lo: int, hi: int, position: float) -> float:
     """Linear interpolation in values[lo:hi] at a fractional index, constant beyond the ends."""
     position = min(max(position, 0.0), hi - lo - 1.0)
     i = min(int(position), hi - lo - 2)
-    return values[lo + i] + (position - i) * (values[lo + i + 1] - values[lo + i])
+    left, right = values[np.uint64(lo + i)], values[np.uint64(lo + i + 1)]
+    return left + (position - i) * (right - left)
 
 
 @kernel
@@ -112,31 +125,38 @@ def _fill_table(
     lo = min(max(int((blue - origin) / step), 0), n_wave)
     hi = max(min(int((blue + (stop - start) * curves.step - origin) / step) + 2, n_wave), lo)
 
+    # Whole vectors of sixteen leave the sums below no remainder.
+    width = min((hi - lo + 15) // 16 * 16, n_wave)
+    lo = min(lo, n_wave - width)
+
     # Each template sample takes the throughput of its own cell, so ripples in a curve average out.
-    weight = np.empty((2, hi - lo))
-    below = _lookup(cumulative, start, stop, (origin + (lo - 0.5) * step - blue) / curves.step)
+    edges, weight = np.empty(width + 1), np.empty((2, width), np.float32)
+    first, stride = (origin + (lo - 0.5) * step - blue) / curves.step, step / curves.step
+    for j in range(width + 1):
+        edges[j] = _lookup(cumulative, start, stop, first + j * stride)
+    first, stride = (origin + lo * step) / curves.dust_step, step / curves.dust_step
+    for j in range(width):
+        weight[1, j] = mwebv * _lookup(dust, 0, dust.size, first + j * stride)
+    offset, count = np.uint64(lo), np.uint64(width)
+    if dimming.size:
+        for i in range(count):
+            weight[1, i] += dimming[i + offset]
+    for j in range(width):
+        weight[0, j] = (edges[j + 1] - edges[j]) * _transmitted(weight[1, j]) / (1 + z)
     peak = min(max(int(-model.first_phase / model.phase_step), 0), len(templates) - 1)
     flat, light, reddened = 0.0, 1e-300, 0.0
-    for j in range(lo, hi):
-        above = _lookup(cumulative, start, stop, (origin + (j + 0.5) * step - blue) / curves.step)
-        magnitudes = mwebv * _lookup(dust, 0, dust.size, (origin + j * step) / curves.dust_step)
-        if dimming.size:
-            magnitudes += dimming[j]
-        w = (above - below) / (1 + z) * math.exp(-_LN_PER_MAG * magnitudes)
-        below = above
-        weight[0, j - lo] = w
-        flat += w
-        light += abs(w * templates[peak, 0, j])
-        reddened += abs(w * templates[peak, 0, j]) * color_law[j]
+    for i in range(count):
+        flat += weight[0, i]
+        light += abs(weight[0, i] * templates[peak, 0, i + offset])
+        reddened += abs(weight[0, i] * templates[peak, 0, i + offset]) * color_law[i + offset]
     slope = reddened / light
-    for j in range(lo, hi):
-        weight[1, j - lo] = color_law[j] - slope
+    for i in range(count):
+        weight[1, i] = color_law[i + offset] - slope
 
     # The orders are written out so that all twelve sums stay in registers.
-    offset = np.uint64(lo)
     for p in range(len(templates)):
-        a0 = a1 = a2 = a3 = a4 = a5 = b0 = b1 = b2 = b3 = b4 = b5 = 0.0
-        for i in range(np.uint64(hi - lo)):
+        a0 = a1 = a2 = a3 = a4 = a5 = b0 = b1 = b2 = b3 = b4 = b5 = np.float32(0)
+        for i in range(count):
             d = weight[1, i]
             a = weight[0, i] * templates[p, 0, i + offset]
             b = weight[0, i] * templates[p, 1, i + offset]
@@ -159,22 +179,9 @@ def _fill_table(
                 b4 + b * d,
                 b5 + b * d2,
             )
-        sums = (
-            a0,
-            a1,
-            a2 / 2,
-            a3 / 6,
-            a4 / 24,
-            a5 / 120,
-            b0,
-            b1,
-            b2 / 2,
-            b3 / 6,
-            b4 / 24,
-            b5 / 120,
-        )
+        sums = (a0, a1, a2, a3, a4, a5, b0, b1, b2, b3, b4, b5)
         for column in range(_ERRORS):
-            table[p, column] = sums[column]
+            table[p, column] = sums[column] * _TAYLOR[column % ORDERS]
 
     errors, mean = model.errors, curves.mean_wavelength[band]
     position = (mean - model.first_error_wavelength * (1 + z)) / step
@@ -243,22 +250,26 @@ def _evaluate(
     x1, c = params[2], params[3]
     slope, flat, extra = constants[_SLOPE], constants[_FLAT], constants[EXTRA_VARIANCE]
     amplitude = math.exp(params[1] + slope * c)
+    # One loop over this many rows would not be vectorised, for fear that they overlap.
     for i in range(np.uint64(lo), np.uint64(hi)):
-        m0 = m1 = per_c = per_phase = 0.0
+        per_phase = 0.0
+        for k in range(ORDERS - 1, -1, -1):
+            rate = points[_DERIVATIVES + k, i] + x1 * points[_DERIVATIVES + ORDERS + k, i]
+            per_phase = per_phase * c + rate
+        terms[0, i] = -amplitude * per_phase
+    for i in range(np.uint64(lo), np.uint64(hi)):
+        m0 = m1 = per_c = 0.0
         for k in range(ORDERS - 1, -1, -1):
             per_c = per_c * c + (m0 + x1 * m1)
             m0 = m0 * c + points[k, i]
             m1 = m1 * c + points[ORDERS + k, i]
-            rate = points[_DERIVATIVES + k, i] + x1 * points[_DERIVATIVES + ORDERS + k, i]
-            per_phase = per_phase * c + rate
         m = amplitude * (m0 + x1 * m1)
         v = points[_ERRORS, i] + x1 * (2 * points[_ERRORS + 1, i] + x1 * points[_ERRORS + 2, i])
         # SALT3's errors are absolute, and redden as the flux does wherever that is not near zero.
         unit = flat * min(max(m0 / (points[0, i] + 1e-300), 0.5), 2.0) if flat else m0
-        unit *= amplitude * points[_ERRORS + 3, i]
         if v < 0:  # Interpolation can undershoot. SALT2 then takes a 1% error.
-            v, unit = 1e-4, amplitude * points[_ERRORS + 3, i] * m0
-        terms[0, i] = -amplitude * per_phase
+            v, unit = 1e-4, m0
+        unit *= amplitude * points[_ERRORS + 3, i]
         terms[1, i] = m
         terms[2, i] = amplitude * m1
         terms[3, i] = amplitude * per_c + slope * m

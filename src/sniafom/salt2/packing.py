@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._arrays import Bools, Floats
 from ..bands import CUMULATIVE_STEP, Band
@@ -39,7 +40,7 @@ def pack_training(training: Training) -> Surfaces:
         return float(axis[0]), float(axis[-1] - axis[0]) / (axis.size - 1)
 
     return Surfaces(
-        np.array(training.templates.transpose(1, 0, 2), order="C"),
+        single_precision(training.templates.transpose(1, 0, 2)),
         -0.4 * np.log(10) * training.color_law,
         np.array(training.dispersion),
         np.array(training.errors.transpose(2, 1, 0), order="C"),
@@ -49,6 +50,12 @@ def pack_training(training: Training) -> Surfaces:
         float(training.error_wavelength[0]),
         bool(training.relative_errors),
     )
+
+
+def single_precision(templates: Floats) -> NDArray[np.float32]:
+    """Templates that fit in the CPU's cache, without the tiny values that would slow it down."""
+    negligible = np.abs(templates) < 1e-12 * np.abs(templates).max()
+    return np.where(negligible, 0, templates).astype(np.float32, order="C")
 
 
 def pack_bands(bands: Sequence[Band], dust_law: str | None = None) -> Curves:

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..photometry import light_curves, peak_epochs
 from ..population import Population
 from ..salt2.kernels import Surfaces
-from ..salt2.packing import pack_training
+from ..salt2.packing import pack_training, single_precision
 from ..salt2.training import MAG_PER_LN, MAGNITUDE_OF_UNIT_X0, WAVELENGTH_STEP, Training
 from ..spectra import Spectra
 from .schedules import OBSERVED_PHASES
@@ -120,4 +120,14 @@ def _resample(model: Spectra, view: int) -> Surfaces:
         templates[:, 0] = PchipInterpolator(own_phase, in_cells)(phase)
     nothing = np.zeros(wavelength.size)
     steps = (float(blue), WAVELENGTH_STEP, float(first), float(phase[1] - phase[0]))
-    return Surfaces(templates, nothing, nothing, np.zeros((2, 2, 4)), *steps, 0.0, 1.0, 0.0, True)
+    return Surfaces(
+        single_precision(templates),
+        nothing,
+        nothing,
+        np.zeros((2, 2, 4)),
+        *steps,
+        0.0,
+        1.0,
+        0.0,
+        True,
+    )
