@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import h5py
 import numpy as np
 import pytest
 
@@ -307,3 +308,17 @@ def test_options_are_checked_without_a_file(option):
         sniafom.io.check_options(**option)
     with pytest.raises(TypeError, match="no option 'distanse'"):
         sniafom.io.check_options(distanse="1 Mpc")
+
+
+def test_damage_inside_hdf5(tmp_path):
+    path = tmp_path / "model.h5"
+    with h5py.File(path, "w") as file:
+        file.update(time=[1e5, 2e5], nu=[4e14, 5e14, 6e14], mu=[0.0], Lnu=np.full((2, 3), 1e28))
+    whole = path.read_bytes()
+    # The sizes of a double's exponent and mantissa, and its exponent's bias.
+    path.write_bytes(whole.replace(b"\x0b\x004\xff\x03", b"\x0b\x004\xfe\x03"))
+    with pytest.raises(ReadError, match="no standard type"):
+        read(path)
+    path.write_bytes(whole.replace(np.float64(5e14).tobytes(), np.float64(5e15).tobytes()))
+    with pytest.raises(ReadError, match="nu does not rise"):
+        read(path)

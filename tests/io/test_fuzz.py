@@ -68,8 +68,9 @@ def test_damaged_files(write, small, tmp_path):
         rng = random.Random(zlib.crc32(f"{write.__name__} {seed}".encode()))
         path = rng.choice(list(files))
         data = files[path]
-        if path.suffix == ".h5":  # The bytes inside are libhdf5's to parse.
-            data = data[: rng.randrange(len(data))]
+        if path.suffix == ".h5":  # A change of length would only ever look like truncation.
+            at = rng.choice([i for i, byte in enumerate(data[:3000]) if byte])
+            data = data[:at] + (rng.randbytes(1) + data[at + 1 :]) * (seed % 5 > 0)
         else:
             for _ in range(rng.choice([1, 1, 2, 4])):
                 data = mutate(data, rng)

@@ -43,6 +43,10 @@ SPELLINGS = {
     "units after spaces": "time [d] B [mag] V [mag]\n" + BODY.replace(",", " "),
     "units row": "time,B,V\nh,mag,mag\n---,---,---\n"
     "36,-17.25,-17.5\n240,-19,-18.75\n480,-18.5,-18.25",
+    "units that are also names": "time B V\ndays mag mag\n" + BODY.replace(",", " "),
+    "commented units": "# time B V\n# [h] [mag] [mag]\n36 -17.25 -17.5\n240 -19 -18.75\n"
+    "480 -18.5 -18.25",
+    "unit in the name": "time_min,B,V\n2160,-17.25,-17.5\n14400,-19,-18.75\n28800,-18.5,-18.25",
     "other columns": ",time,B,V,B_err,Lbol,note\n"
     + "".join(f"{i},{row},0.1,1e43,ok\n" for i, row in enumerate(BODY.split())),
     "long": "Filter,Mag,Time\nB,-17.25,1.5\nB,-19,10\nV,-18.25,20\nbol,-20,20\n"
@@ -78,8 +82,8 @@ def test_case_matters_in_band_names(table):
 
 def test_stated_systems_and_distance(table):
     path = table("time,band,mag,magsys\n1,B,6,AB\n1,g,7,Vega\n")
-    assert read(path).systems == ("ab", "vega")
-    assert read(path, system={"B": "vega"}).systems == ("vega", "vega")
+    assert read(path, distance="1 Mpc").systems == ("ab", "vega")
+    assert read(path, distance="1 Mpc", system={"B": "vega"}).systems == ("vega", "vega")
     assert read(path, distance="1 Mpc").magnitudes["B"] == pytest.approx(-19)
     assert read(table(CLEAN.replace("B", "B [mag(AB)]"))).systems == ("ab", "vega")
 
@@ -115,6 +119,14 @@ def test_a_column_of_models(table):
         (CLEAN.replace("20,", "2e6,"), "time_unit='s'"),
         (CLEAN.replace("time", "time [parsnips]"), "'parsnips' is not a unit"),
         (BODY, "line 1: nothing says what these 3 columns hold"),
+        (CLEAN.replace("-", ""), "no absolute scale"),
+        (CLEAN.replace("time", "log_time"), "nothing says what"),
+        ("time,B,angle\n1,-19,0\n1,-18,45\n", "degrees, cosines or numbers of bins"),
+        ("# AB magnitudes\ntime,B,g\n1,-19,-19\n", "all bands or only"),
+        ("time,wave,log_flux\n1,4000,-1\n1,5000,-1\n", "line 1: no one column"),
+        ("time,wave,nuFnu\n1,4000,9\n1,5000,9\n", "line 1: no one column"),
+        ("1 4000 6e-9\n1 5000 3e-9\n", "no absolute scale"),
+        ("1 4000 6e39\n1 5000 3e39\n", "no absolute scale"),
         (HEADER, "no rows of numbers"),
         ("time,band,flux\n1,B,3\n", "no column of magnitudes"),
         ("time,luminosity\n1,3e42\n", "grey"),
@@ -134,3 +146,91 @@ def test_three_columns_in_any_order(table):
     np.testing.assert_array_equal(model.flux[0], np.outer([1, 2], [4000, 5000, 6000]))
     with pytest.raises(ReadError, match="line 7: an earlier row gives another flux"):
         read(table("".join(rows) + "1 4000 7\n"))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "time,B_AB,V_AB",
+        "time,B [ABmag],V (AB)",
+        "# All magnitudes in AB\ntime,B,V",
+        "time,B,V\nd,AB,AB",
+    ],
+)
+def test_ways_to_state_a_system(table, head):
+    assert read(table(f"{head}\n{BODY}")).systems == ("ab", "ab")
+    assert read(table(f"{head}\n{BODY}"), system="vega").systems == ("vega", "vega")
+
+
+def test_a_comment_with_both_systems_leaves_the_defaults(table):
+    path = table("# UBV in Vega magnitudes, ugriz in AB\ntime,B,g\n1,-19,-19\n")
+    assert read(path).systems == ("vega", "ab")
+
+
+SPHERE = 4 * np.pi * 3.0856776e19**2
+C = 2.99792458e18
+
+
+@pytest.mark.parametrize(
+    ("names", "point", "value"),
+    [
+        ("wave flux", 5000, 0.1),
+        ("wave_nm L_lambda", 500, 0.1 * SPHERE),
+        ("wave luminosity", 5000, 0.1 * SPHERE),
+        ("wave F_nu", 5000, 0.1 * 5000**2 / C),
+        ("wave flux_mJy", 5000, 0.1 * 5000**2 / C * 1e26),
+        ("nu Lnu", C / 5000, 0.1 * 5000**2 / C * SPHERE),
+    ],
+)
+def test_units_that_a_name_implies(table, names, point, value):
+    model = read(table(f"time {names}\n1 {point} {value}\n2 {point} {value}\n"))
+    np.testing.assert_allclose([*model.wavelength, *model.flux.flat], [5000, 0.1, 0.1], rtol=1e-6)
+
+
+def test_a_band_that_starts_with_a_gap_is_kept(table):
+    model = read(table("time,B,J,note\n1,-17,,\n2,-18,-16,fine\n"))
+    assert model.bands == ("B", "J")
+    np.testing.assert_allclose(model.magnitudes["J"], [[np.nan, -16]])
+
+
+def test_zero_is_a_gap_in_apparent_magnitudes(table):
+    model = read(table("time,B\n1,0.0\n2,4.5\n"), distance="1 Mpc")
+    np.testing.assert_allclose(model.magnitudes["B"], [[np.nan, -20.5]])
+
+
+def test_a_copy_of_i_is_not_taken_for_bessell_i(table):
+    assert read(table("time,i,I\n1,-18,-18\n2,-17,-17\n")).bands == ("i",)
+    assert read(table("time,i,I\n1,-18,-18.4\n2,-17,-17\n")).bands == ("i", "I")
+
+
+@pytest.mark.parametrize("views", [(-1, 0, 50), ("average", "pole", "equator")])
+def test_an_average_is_not_counted_again(table, views):
+    model = read(table("time,B,view\n" + "".join(f"1,-19,{view}\n" for view in views)))
+    np.testing.assert_allclose(model.weights, [0, 0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("name", "angles"),
+    [
+        ("viewing_angle_deg", (0, 60, 90)),
+        ("theta", (0, 1.0472, 1.5708)),
+        ("theta [deg]", (180, 120, 90)),
+    ],
+)
+def test_a_hemisphere_that_ends_at_a_rounded_equator(table, name, angles):
+    model = read(table(f"time,B,{name}\n" + "".join(f"1,-19,{angle}\n" for angle in angles)))
+    np.testing.assert_allclose(model.weights, [0.25, 0.5, 0.25], atol=1e-4)
+
+
+def test_spectra_of_several_models(table):
+    rows = (f"{name} 1 {w} {flux}\n" for name, flux in ("a1", "b2") for w in (4000, 5000))
+    a, b = read_all(table("model time wave flux\n" + "".join(rows)))
+    assert (a.flux.tolist(), b.flux.tolist()) == ([[[1, 1]]], [[[2, 2]]])
+
+
+def test_epochs_with_grids_of_their_own(table):
+    rows = [f"{t} {w + t} {t * (w + t)}\n" for t in (1, 2) for w in range(2000, 10_001, 1000)]
+    model = read(table("".join(rows)))
+    np.testing.assert_allclose(model.flux[0], np.outer([1, 2], model.wavelength))
+    with pytest.raises(ReadError, match="covers only 2002 to 7002"):
+        read(table("".join(rows[:-3])))

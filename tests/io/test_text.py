@@ -1,6 +1,7 @@
 """The text plumbing and the compiled scanner."""
 
 import gzip
+import random
 import sys
 import tracemalloc
 
@@ -8,9 +9,13 @@ import numpy as np
 import pytest
 
 from sniafom.errors import ReadError
-from sniafom.io import read
-from sniafom.io._scan import scan
-from sniafom.io.text import TextFile
+from sniafom.io import _scan, read
+from sniafom.io.lines import IGNORED, NUMBER, TEXT, Block, data_lines, to_number
+from sniafom.io.text import TextFile, parse_tidy
+
+
+def scan(text, width, separator):
+    return _scan.scan(text, bytes([NUMBER] * width), separator, [])
 
 
 @pytest.mark.parametrize("digits", [3, 6, 9, 15, 16, 18])
@@ -21,25 +26,52 @@ def test_scanner_gives_the_bits_of_float(digits):
     np.testing.assert_array_equal(scan("\n".join(words), 1, None), [float(word) for word in words])
 
 
-def test_scanner_declines_ties_and_extremes():
+def test_scanner_on_ties_and_extremes():
     for word in ("9007199254740993", "1e23", "1e-320", "1e400", "1" * 20, "1e99999999999999999999"):
-        assert scan(word, 1, None) is None
+        assert scan(word, 1, None) == float(word)
 
 
-def test_scanner_never_disagrees_with_numpy():
-    rng = np.random.default_rng(1)
-    pieces = [*"12", "0", "75", *".e-+,# \t\n", " ", ",", "\n"]
+@pytest.mark.parametrize("separator", [None, ",", ";"])
+@pytest.mark.parametrize("kind", [NUMBER, TEXT, IGNORED])
+def test_scanner_never_disagrees_with_reading_line_by_line(separator, kind):
+    rng = random.Random(1)
+    pieces = [*"12", "0", "75", "nan", "B", *'.e-+#" \n[]', *(separator or " \t") * 3]
     accepted = 0
     for _ in range(20_000):
-        text = "".join(rng.choice(pieces, 6))
-        for separator in (None, ","):
-            values = scan(text, 2, separator)
-            if values is not None and values.size:
-                lines = [line.partition("#")[0].rstrip(" \t,") for line in text.split("\n")]
-                expected = np.loadtxt(lines, delimiter=separator, ndmin=2)
-                np.testing.assert_array_equal(values.reshape(-1, 2), expected, repr(text))
-                accepted += 1
-    assert accepted > 200
+        text, words = "".join(rng.choices(pieces, k=6)), []
+        values = parse_tidy(Block(1, text), bytes([kind, NUMBER]), words)
+        if values is None:
+            continue
+        rows = [line.cells(2) for line in data_lines(Block(1, text))]
+        for (first, second), cells in zip(values.reshape(-1, 2), rows, strict=True):
+            assert len(cells) == 2, repr(text)
+            np.testing.assert_equal(second, to_number(cells[1].strip()), repr(text))
+            if kind == NUMBER:
+                np.testing.assert_equal(first, to_number(cells[0].strip()), repr(text))
+            elif kind == TEXT:
+                assert words[int(first)].strip() in (cells[0].strip(), cells[0].replace(".", ","))
+            accepted += 1
+    assert accepted > 100
+
+
+def test_more_words_than_the_scanner_remembers():
+    names, words = [f"sn{i % 9000}" for i in range(20_000)], ["earlier"]
+    places = _scan.scan("\n".join(names), bytes([TEXT]), None, words)
+    assert [words[int(place)] for place in places] == names
+
+
+@pytest.mark.parametrize("number", ["-18.250", "1.5000e-02", "1.5D+10"])
+def test_a_file_cut_inside_its_last_number(tmp_path, number):
+    def last(text):
+        (tmp_path / "a").write_text(f"1 {number}\n" * 6 + f"1 {text}")
+        with TextFile(tmp_path / "a") as file:
+            return file.numbers(2)[-1, 1]
+
+    assert last(number) == to_number(number)
+    assert last("2\n") == 2
+    for length in range(2, len(number)):
+        with pytest.raises(ReadError, match="line 7"):
+            last(number[:length])
 
 
 def test_line_numbers_far_into_a_file(tmp_path):

@@ -145,3 +145,10 @@ def test_jla_calibration_matches_sncosmo(shared, tmp_path):
 
     with pytest.raises(ReadError, match="X_FOCAL_PLANE"):
         survey.read_light_curves(write(tmp_path, "sn.list", text), calibration=folder)
+
+
+@pytest.mark.parametrize("row", ["MJD - adu adu mag -", "[d] - - - - -", "---- --- --- --- -- ---"])
+def test_units_and_rules_below_the_header_are_not_points(tmp_path, row):
+    text = SNCOSMO.replace("zpsys\n", f"zpsys\n{row}\n")
+    (table,) = survey.read_light_curves(write(tmp_path, "sn.dat", text))
+    assert list(table["flux"]) == [100.5, 200.5, 150.5]

@@ -6,8 +6,9 @@ import astropy.units as u
 
 from ..spectra import Spectra
 from .grids import check_finite, shared_wavelengths
+from .lines import Line, is_number
 from .options import Options
-from .text import Line, TextFile, find, is_number, plain_name
+from .text import TextFile, find, plain_name
 
 FILES = ("AGE_FLUX_TAB",)
 _DISTANCE = 1 * u.kpc

@@ -8,13 +8,15 @@ import numpy as np
 
 from .._arrays import Floats, Ints
 from ..errors import InputError
-from .text import Line, TextFile
+from .lines import Line
+from .text import TextFile
 
 GREY = (
     "it is a grey (bolometric) light curve, with no colours to fit. "
     "Give spectra, or magnitudes in at least B and V."
 )
 _MOST_GAPS_PER_ROW = 200
+_EQUATOR = 0.005  # The largest |cos θ| that is 90° with a rounding error.
 _OPTICAL = (3000.0, 9000.0)
 
 
@@ -73,18 +75,30 @@ def blocks(file: TextFile, rows: Floats, length: int, start: Line | None = None)
     return stacked
 
 
+def distinct(values: Any) -> tuple[Any, Ints]:
+    """The rising distinct values, and each value's place among them. Faster than `numpy.unique`."""
+    if values.dtype.kind == "i" and (low := values.min()) + 4 * values.size > values.max():
+        used = np.bincount(values - low) > 0
+        return np.flatnonzero(used) + low, (np.cumsum(used) - 1)[values - low]
+    if (values[1:] > values[:-1]).all():
+        return values, np.arange(values.size)
+    rising = np.unique(values)
+    return rising, rising.searchsorted(values)
+
+
 def scatter(
     indices: Sequence[Ints], shape: Sequence[int], values: Floats
 ) -> tuple[Floats, int | None]:
     """Each row in its cell, NaN elsewhere, and the first row that contradicts an earlier one."""
     if math.prod(shape) > max(_MOST_GAPS_PER_ROW * len(values), 10**6):
         raise InputError("its views or bands have almost no times in common. Check the columns.")
-    grid = np.full((*shape, *values.shape[1:]), np.nan)
-    cells = tuple(indices)
-    grid[tuple(index[::-1].copy() for index in cells)] = values[::-1].copy()  # The first row wins.
+    grid = np.full((math.prod(shape), *values.shape[1:]), np.nan)
+    cells = np.ravel_multi_index(tuple(indices), shape)
+    grid[cells[::-1].copy()] = values[::-1].copy()  # The first row wins.
     kept = grid[cells]
     differs = (kept != values) & ~(np.isnan(kept) & np.isnan(values))
-    return grid, int(np.argwhere(differs)[0, 0]) if differs.any() else None
+    conflict = int(np.argwhere(differs)[0, 0]) if differs.any() else None
+    return grid.reshape(*shape, *values.shape[1:]), conflict
 
 
 def shared_wavelengths(spectra: dict[str, tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
@@ -121,7 +135,8 @@ def observers(cos_theta: Any) -> dict[str, Any]:
     if not (np.abs(cosines) <= 1 + 1e-6).all():
         raise InputError("a cos θ is not between -1 and 1. Give cosines, not angles.")
     rings, ring, sharing = np.unique(cosines, return_inverse=True, return_counts=True)
-    low, high = -1.0 if rings[0] < 0 else 0.0, 1.0 if rings[-1] > 0 or rings[0] == 0 else 0.0
+    low = -1.0 if rings[0] < -_EQUATOR else min(rings[0], 0.0)
+    high = 1.0 if rings[-1] > _EQUATOR or low > -1 else max(rings[-1], 0.0)
     edges = np.concatenate([[low], centres(rings), [high]])
     return {"cos_theta": cosines, "weights": (np.abs(np.diff(edges)) / sharing)[ring]}
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from .._arrays import Floats
 from .grids import blocks
-from .text import TextFile, is_number, to_number
+from .lines import is_number, to_number
+from .text import TextFile
 
 # No wavelength in Å is this large, and no frequency in Hz this small.
 _LOWEST_FREQUENCY = 1e9

@@ -27,6 +27,10 @@ NO_SCALE = (
     "or distance= and flux_unit= if you know them."
 )
 _GAP_MAGNITUDE = 90.0
+_NEAR_ZERO = 5.0
+# erg/s/cm²/Å. At 10 pc a supernova peaks within these limits, from M = −10 on. A template, an
+# apparent flux or a luminosity does not.
+_PEAK_FLUX = (1e-4, 1e6)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,9 +70,10 @@ class Options:
         wavelength_unit = self.wavelength_unit or wavelength_unit
         flux_unit = self.flux_unit or flux_unit
         # A format's own distance does not apply if the caller says that it holds luminosities.
-        if self.distance is not None or flux_conversion(flux_unit).is_luminosity:
+        is_luminosity = flux_conversion(flux_unit).is_luminosity
+        if self.distance is not None or is_luminosity:
             distance = self.distance
-        return Spectra(
+        model = Spectra(
             self._days(time, time_unit),
             wavelength if wavelength_unit is u.AA else wavelength << wavelength_unit,
             flux if flux_unit is FLAM else flux << flux_unit,
@@ -76,6 +81,13 @@ class Options:
             name=self.name,
             **metadata,
         )
+        if distance is None and not is_luminosity and not self.sets_scale:
+            peak = np.fmax.reduce(np.fmax.reduce(model.values, axis=(0, 1)) * model.scale)
+            if 0 < peak < _PEAK_FLUX[0] or _PEAK_FLUX[1] < peak < np.inf:
+                raise InputError(
+                    f"a supernova at 10 pc cannot peak at {peak:.2g} erg/s/cm²/Å, so {NO_SCALE}"
+                )
+        return model
 
     def light_curves(
         self,
@@ -87,14 +99,17 @@ class Options:
         **metadata: Any,
     ) -> LightCurves:
         """Light curves from magnitudes whose gaps may be written as 99.999 or 0.0."""
+        # Polin et al. (2019) published their i column a second time, as I.
+        if {"I", "i"} <= set(magnitudes) and np.array_equal(magnitudes["I"], magnitudes["i"], True):
+            magnitudes = {band: curve for band, curve in magnitudes.items() if band != "I"}
         values = np.array(list(magnitudes.values()))
-        size = np.abs(values)
-        values[size >= _GAP_MAGNITUDE] = np.nan
-        # Only in a curve normalised to its peak is 0.0 a magnitude.
-        if ((size > 10) & (size < _GAP_MAGNITUDE)).sum() >= ((size > 0) & (size < 5)).sum():
-            values[size == 0] = np.nan
-        if np.isnan(values).all():
+        values[np.abs(values) >= _GAP_MAGNITUDE] = np.nan
+        peak = np.fmin.reduce(values, axis=None, where=values != 0, initial=np.nan)
+        if np.isnan(peak):
             raise InputError("every magnitude in it is a gap.")
+        # Only in a curve normalised to its peak is 0.0 a magnitude.
+        if self.distance is not None or abs(peak) > _NEAR_ZERO:
+            values[values == 0] = np.nan
         if self.distance is not None:
             values -= 5 * np.log10(self.distance.to_value(u.pc) / 10)
         system = self.system

@@ -20,7 +20,4 @@ def read(file: TextFile, options: Options) -> LightCurves:
     check_axis(file, rows[:, 0], "time")
     values = rows[:, 1:].T
     magnitudes = dict(zip(BANDS, np.where(values == 0, np.nan, values), strict=True))
-    # In the published files the I column is a copy of the i column.
-    if np.array_equal(magnitudes["I"], magnitudes["i"], equal_nan=True):
-        del magnitudes["I"]
     return options.light_curves(rows[:, 0], magnitudes, explosion_time=0)

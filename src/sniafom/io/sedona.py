@@ -10,8 +10,9 @@ from .._arrays import Floats
 from ..errors import InputError
 from ..spectra import Spectra
 from .grids import GREY, check_rows, counts
+from .lines import Line
 from .options import Options
-from .text import HDF5, Line, TextFile
+from .text import HDF5, TextFile
 from .units import L_NU
 
 FILES = tuple(
@@ -26,6 +27,9 @@ def recognises(file: TextFile) -> bool:
 
 def read(file: TextFile, options: Options) -> Spectra:
     axes, luminosity = _from_hdf5(file) if file.signature == HDF5 else _from_text(file)
+    for name, axis in axes.items():
+        if not (axis[1:] > axis[:-1]).all():
+            raise InputError(f"its {name} does not rise, as Sedona's does. Is it damaged?")
     n_mu, n_phi = axes["mu"].size, axes["phi"].size
     views: dict[str, Any] = {}
     if n_mu > 1:
@@ -62,25 +66,37 @@ def _from_hdf5(file: TextFile) -> tuple[dict[str, Floats], Floats]:
     try:
         with h5py.File(source, "r") as stored:
             # Files from before 2019 have no phi.
-            data = {name: stored.get(name) for name in (*_AXES, "Lnu")}
-            data = {name: one for name, one in data.items() if one is not None or name != "phi"}
-            for name, dataset in data.items():
-                if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "fiu":
-                    raise InputError(f"it has no dataset {name!r}, so it is not a Sedona spectrum.")
-                file.check_size(max(math.prod(dataset.shape), math.prod(dataset.chunks or ())))
-            sizes = [data[name].size if name in data else 1 for name in _AXES]
+            names = [name for name in _AXES if name != "phi" or stored.id.links.exists(b"phi")]
+            axes = {name: _dataset(file, stored, name).astype(float).ravel() for name in names}
+            sizes = [axes[name].size if name in axes else 1 for name in _AXES]
             _check_sizes(*sizes[:2])
-            if [n for n in data["Lnu"].shape if n != 1] != [n for n in sizes if n != 1]:
-                raise InputError(
-                    f"Lnu has shape {data['Lnu'].shape}, but time, nu, mu and phi have {sizes}."
-                )
-            luminosity = data.pop("Lnu")[()]
-            axes = {name: dataset[()].astype(float).ravel() for name, dataset in data.items()}
+            luminosity = _dataset(file, stored, "Lnu")
     except InputError:
         raise
     except (OSError, RuntimeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"it cannot be read as HDF5 ({error}). Is it cut short?") from None
+        raise InputError(f"it cannot be read as HDF5 ({error}). Is it damaged?") from None
+    if [n for n in luminosity.shape if n != 1] != [n for n in sizes if n != 1]:
+        raise InputError(
+            f"Lnu has shape {luminosity.shape}, but time, nu, mu and phi have {sizes}."
+        )
     return {"phi": np.zeros(1), **axes}, luminosity.reshape(*sizes[:2], -1).transpose(2, 0, 1)
+
+
+def _dataset(file: TextFile, stored: Any, name: str) -> Floats:
+    """One array, through h5py's low-level interface, whose objects cost half as much."""
+    from h5py import h5d, h5s, h5t
+
+    dataset = h5d.open(stored.id, name.encode()) if stored.id.links.exists(name.encode()) else None
+    if dataset is None or (dtype := dataset.dtype).kind not in "fiu":
+        raise InputError(f"it has no dataset {name!r}, so it is not a Sedona spectrum.")
+    if dataset.get_type() != h5t.py_create(dtype):  # HDF5 would convert whatever a bad bit says.
+        raise InputError(f"the numbers of {name!r} are of no standard type. Is it damaged?")
+    shape, storage = dataset.shape, dataset.get_create_plist()
+    chunk = storage.get_chunk() if storage.get_layout() == h5d.CHUNKED else ()
+    file.check_size(max(math.prod(shape), math.prod(chunk)))
+    values = np.empty(shape, np.float32 if dtype.itemsize == 4 and dtype.kind == "f" else float)
+    dataset.read(h5s.ALL, h5s.ALL, values)
+    return values
 
 
 def _sizes_line(file: TextFile) -> Line | None:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from .._arrays import read_only
 from ..errors import InputError
 from ..spectra import Spectra
 from . import three_column
 from .grids import observers
+from .lines import Line
 from .options import AnyModel, Loaders, Options
-from .text import Line, TextFile, find, model_name, plain_name
+from .rows import Rows
+from .text import TextFile, find, model_name, plain_name
 
 FILES = ("SED.INFO",)
 
@@ -87,9 +88,8 @@ def _info(file: TextFile) -> _Info:
 
 def _read_sed(file: TextFile, info: _Info, options: Options) -> Spectra:
     has_errors = info.has_errors and len(file.first_row().cells()) == 4
-    model = three_column.read(file, options, error_column=has_errors)
-    model.scale = read_only(model.scale * info.scale)
-    return model
+    rows = Rows(file, three_column.header_of(file, options, has_errors))
+    return three_column.spectra(rows, options, info.scale)
 
 
 def _read_model(info: _Info, seds: list[tuple[str, float | None]], options: Options) -> Spectra:

@@ -7,12 +7,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..spectra import Spectra
-from .options import NO_SCALE, Options
+from .options import Options
 
 # For sources with no grid of their own.
 _DAYS, _ANGSTROMS = 0.5, 5.0
-# erg/s/cm²/Å. A supernova at 10 pc is a thousand times brighter or more; a template, far fainter.
-_FAINTEST_PEAK = 1e-5
 
 
 def name_of(source: Any) -> str:
@@ -46,10 +44,7 @@ def read(given: Any, options: Options) -> Spectra:
         raise InputError(f"it has more than {options.max_values:,} values. Raise max_values.")
     names = [f"effect{i}" for i in range(len(rest))]
     at_rest = sncosmo.Model(source, rest, names, ["rest"] * len(rest))
-    flux = at_rest.flux(time, wavelength)
-    if not options.sets_scale and np.nanmax(flux) < _FAINTEST_PEAK:
-        raise InputError(f"it is far too faint for a supernova at 10 pc, so {NO_SCALE}")
-    return options.spectra(time, wavelength, flux)
+    return options.spectra(time, wavelength, at_rest.flux(time, wavelength))
 
 
 def _grid(source: Any, attribute: str, low: float, high: float, step: float) -> Any:

@@ -4,8 +4,9 @@ import re
 
 from . import table
 from .grids import check_axis
+from .lines import Line
 from .options import AnyModel, Options
-from .text import Line, TextFile
+from .text import TextFile
 from .units import L_LAMBDA
 
 _KEY = re.compile(r"\s*(NTIMES|NWAVE|NBANDS|TIMES)(?:\[d\])?\s*:[\s,;]*", re.IGNORECASE)

@@ -1,19 +1,28 @@
 """Magnitudes in any table with a header: wide (time, U, B, ...) or long (time, band, magnitude)."""
 
-import functools
 import itertools
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 
+from .._arrays import Ints
+from ..bands import BESSELL, SDSS, default_system
 from ..curves import LightCurves
 from . import three_column
-from .columns import Header, Rows, band_name, column, find_header
-from .grids import GREY, scatter
+from .columns import Column, Header, band_name, column, find_header, system_in
+from .grids import GREY, distinct, scatter
 from .options import AnyModel, Loaders, Options
+from .rows import Rows
 from .text import TextFile
+
+_FAINTEST_PEAK = -5.0  # No supernova is near this; apparent and normalised curves are beyond it.
+_ANY_SYSTEM = re.compile(r"\b(AB|Vega|VEGA|vega)(?i:mags?)?\b")
+_STATED_SYSTEM = re.compile(
+    r"\b(ab|vega)[- ]?(mag|system)|(mag\w*|system)\W+(in )?(ab|vega)\b", re.I
+)
 
 
 def recognises(file: TextFile) -> bool:
@@ -21,16 +30,7 @@ def recognises(file: TextFile) -> bool:
 
 
 def read(file: TextFile, options: Options) -> AnyModel | Loaders:
-    rows = magnitude_rows(file)
-    if "model" not in rows:
-        return light_curves(rows, options)
-    names, model = rows.labels("model")
-    order = np.argsort(model, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(model[order])) + 1)
-    return {
-        name: functools.partial(light_curves, rows, chosen=group)
-        for name, group in zip(names, groups, strict=True)
-    }
+    return magnitude_rows(file).models(light_curves, options)
 
 
 def magnitude_rows(file: TextFile) -> Rows:
@@ -61,23 +61,19 @@ def _problem(header: Header) -> str | None:
     return None
 
 
-def light_curves(
-    rows: Rows, options: Options, chosen: Any = slice(None), **metadata: Any
-) -> LightCurves:
-    """The light curves in the chosen rows."""
-    time, epoch = np.unique(rows.finite("time")[chosen], return_inverse=True)
-    view, views = rows.views(chosen)
+def light_curves(rows: Rows, options: Options, **metadata: Any) -> LightCurves:
+    """The light curves in the rows of one model."""
+    time, epoch = distinct(rows.finite("time"))
+    view, views = rows.views()
     indices, shape = [view, epoch], [int(view.max()) + 1, time.size]
+    band = None
     if "band" in rows:
         names, band = rows.labels("band")
-        bands = [band_name(name) for name in names]
-        indices, shape = [*indices, band[chosen]], [*shape, len(bands)]
-        values = rows["magnitude"][chosen]
-        units = [next(c.unit for c in rows.columns if c.role == "magnitude")] * len(bands)
+        curves = [Column(band_name(name), "curve", rows.column("magnitude").unit) for name in names]
+        indices, shape, values = [*indices, band], [*shape, len(curves)], rows["magnitude"]
     else:
-        bands = [curve.name for curve in rows.curves.values()]
-        values = rows.values[chosen][:, list(rows.curves)]
-        units = [curve.unit for curve in rows.curves.values()]
+        curves, values = list(rows.curves.values()), rows.values[:, list(rows.curves)]
+    bands = [curve.name for curve in curves]
     rows.file.check_size(shape[0] * shape[1] * len(bands))
     _check_bands(rows.file, bands)
     grid, conflict = scatter(indices, shape, values)
@@ -85,16 +81,24 @@ def light_curves(
         raise rows.error(
             "an earlier row gives other magnitudes for this time. "
             "Remove one, or tell them apart with a 'view' or 'model' column.",
-            int(np.arange(len(rows.values))[chosen][conflict]),
+            conflict,
         )
-    return options.light_curves(
+    model = options.light_curves(
         time,
         {name: grid[:, :, i] for i, name in enumerate(bands) if column(name).role == "curve"},
         time_unit=rows.unit("time", u.day, options.time_unit),
-        systems=_systems(rows, bands, units, chosen),
+        systems={} if isinstance(options.system, str) else _systems(rows, curves, band, options),
         **views,
         **metadata,
     )
+    if options.distance is None and options.peak_magnitude is None:
+        peak = -2.5 * np.log10(np.fmax.reduce(model.flux, axis=None))
+        if peak > _FAINTEST_PEAK:
+            raise rows.file.error(
+                f"its brightest magnitude is {peak:.2f}, so it has no absolute scale. Pass "
+                "distance= for apparent magnitudes, or peak_magnitude= (its absolute peak B)."
+            )
+    return model
 
 
 def _check_bands(file: TextFile, bands: list[str]) -> None:
@@ -107,23 +111,38 @@ def _check_bands(file: TextFile, bands: list[str]) -> None:
         )
 
 
-def _systems(rows: Rows, bands: list[str], units: list[Any], chosen: Any) -> dict[str, str]:
-    """The magnitude systems that the table states, in its metadata, units or a column."""
+def _systems(
+    rows: Rows, curves: list[Column], band: Ints | None, options: Options
+) -> dict[str, str]:
+    """The magnitude systems that the table states: in metadata, units, a column or a comment."""
+    bands = [curve.name for curve in curves]
     stated = rows.meta.get("systems")
     systems = dict(stated) if isinstance(stated, Mapping) else {}
     systems = {band: name for band, name in systems.items() if isinstance(name, str)}
-    for band, unit in zip(bands, units, strict=True):
-        name = str(unit).lower().replace("mag", "").strip(" ()")
-        if name in ("ab", "vega"):
-            systems[band] = name
+    systems |= {curve.name: name for curve in curves if (name := system_in(curve.unit))}
     if "system" in rows:
         names, system = rows.labels("system")
-        if "band" in rows:
-            pairs = set(zip(rows.labels("band")[1][chosen], system[chosen], strict=True))
+        if band is None:
+            pairs = list(itertools.product(range(len(bands)), range(len(names[:2]))))
         else:
-            pairs = set(itertools.product(range(len(bands)), np.unique(system[chosen])[:2]))
+            pairs = [divmod(pair, len(names)) for pair in distinct(band * len(names) + system)[0]]
         used = {bands[band]: names[code] for band, code in pairs}
         if len(used) < len(pairs):
             raise rows.file.error("a band is given in several magnitude systems. Use one.")
         systems |= used
-    return systems
+    return systems or ({} if options.system else _commented_system(rows.file, bands))
+
+
+def _commented_system(file: TextFile, bands: list[str]) -> dict[str, str]:
+    """The system of all bands, if the text above the table names only one."""
+    text = "\n".join(line.text for line in file.preamble)
+    named = {name.lower() for name in _ANY_SYSTEM.findall(text)}
+    if len(named) != 1 or not _STATED_SYSTEM.search(text):
+        return {}
+    (system,) = named
+    if len({default_system(band) for band in bands if band in BESSELL + SDSS}) > 1:
+        raise file.error(
+            f"a comment names the system {system!r}, which may apply to all bands or only to "
+            f"those that usually have it. Pass system={system!r}, or a system for each band."
+        )
+    return dict.fromkeys(bands, system)

@@ -1,26 +1,37 @@
-"""Text tables as codes and people save them: compression, separators, titles and a size limit."""
+"""A text file as codes and people save it: compressed or not, with titles, up to a size limit."""
 
-import csv
 import importlib
 import io
 import itertools
 import lzma
-import math
 import os
 import re
 import stat
 import sys
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Self
 
 import numpy as np
 
 from .._arrays import Floats
 from .._files import PathLike
 from ..errors import ReadError
+from .lines import (
+    NUMBER,
+    TEXT,
+    Block,
+    Line,
+    all_lines,
+    cut_number,
+    data_lines,
+    has_spreadsheet_error,
+    is_row,
+    separator_of,
+    to_number,
+)
 
 MAX_VALUES = 10**9
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
@@ -35,90 +46,6 @@ _CHUNK = 2**17
 _MAX_LINE = 2**24
 _MAX_HEAD = 10_000
 _MAX_BYTES_PER_VALUE = 64
-
-_GAPS = frozenset({"", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none"})
-# Fortran writes 1.5D0, and drops the letter from a three-digit exponent: 1.5-100.
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD](?=[-+]?\d)|(?=[-+]\d{3}$))")
-# A spreadsheet's error is a bad cell, not the start of a comment.
-_ERRORS = r"N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?"
-_SPREADSHEET_ERROR = re.compile(f"#(?:{_ERRORS})")
-_COMMENT = re.compile(f'"?#(?!{_ERRORS})')
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_QUOTED = re.compile(r'"[^"]*"')
-_WORD = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\[\]]*\]|\([^()]*\))(?!\S))?')
-_FILLER = " \t\xa0,;|\x1a"
-
-Converters = Mapping[Any, Callable[[str], float]]
-
-
-class Line(NamedTuple):
-    """A line that is not blank. ``text`` is without the ``#`` of a comment."""
-
-    number: int
-    text: str
-    is_comment: bool = False
-
-    def cells(self, width: int | None = None) -> list[str]:
-        """Split at the separator that the line uses; ``width`` settles what tabs leave open."""
-        text = _COMMENT.split(self.text, 1)[0] if "#" in self.text else self.text
-        bare = _QUOTED.sub("", text) if '"' in text else text
-        separator = _separator(bare)
-        if separator in (None, "\t"):
-            if "[" in text or "(" in text or '"' in text:
-                words = [word.strip('"') for word in _WORD.findall(text)]
-            else:
-                words = text.split()
-            if separator is None or len(words) == width:
-                return self._with_decimal_points(words)
-        if '"' in text and len(text) < csv.field_size_limit():
-            parts = next(csv.reader([text], delimiter=str(separator), skipinitialspace=True))
-        else:
-            parts = text.split(separator)
-        cells = [part.strip() for part in parts]
-        if separator == "\t" and width is None:
-            cells = [word for cell in cells for word in _split_numbers(cell)]
-        while len(cells) > (width or 0) and not cells[-1]:
-            cells.pop()
-        if separator == "," and ('"' not in text or any(map(_THOUSANDS.fullmatch, cells))):
-            return cells
-        return self._with_decimal_points(cells)
-
-    def _with_decimal_points(self, cells: list[str]) -> list[str]:
-        # Beside a decimal point, a comma may group thousands, so it is left to be refused.
-        if "," not in self.text or any("." in cell and is_number(cell) for cell in cells):
-            return cells
-        pointed = [cell.replace(",", ".") for cell in cells]
-        return [new if is_number(new) else old for old, new in zip(cells, pointed, strict=True)]
-
-
-def _separator(text: str) -> str | None:
-    return next((mark for mark in ";|\t," if mark in text), None)
-
-
-def _split_numbers(cell: str) -> list[str]:
-    words = cell.split()
-    return words if all(map(is_number, words)) else [cell]
-
-
-def to_number(cell: str) -> float:
-    """The value of a cell, NaN for a gap. Raises `ValueError` for anything else."""
-    try:
-        if "_" not in cell:
-            return float(cell)
-    except ValueError:
-        if cell.lower() in _GAPS:
-            return math.nan
-        return float(_FORTRAN_EXPONENT.sub("e", cell.replace("−", "-")))
-    raise ValueError(cell)
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell holds a number, as opposed to text or nothing."""
-    try:
-        to_number(cell)
-    except ValueError:
-        return False
-    return cell.lower() not in _GAPS
 
 
 def plain_name(path: Path) -> str:
@@ -203,10 +130,31 @@ class TextFile:
             raise self.error("it is an HDF5 or FITS file, not text. Check the format.")
         raise self.error("it has no rows of numbers. Is it cut short, or another kind of file?")
 
+    def blocks(self, start: Line | None = None) -> Iterator[Block]:
+        """Runs of whole lines from ``start`` on."""
+        number, first = 1, start.number if start else 1
+        previous = ""
+        for chunk in self._chunks():
+            n_lines = int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord("\n")))
+            if len(chunk) - chunk.rfind("\n") > _MAX_LINE:
+                message = f"the line is longer than {_MAX_LINE:,} characters."
+                raise self.error(message, Line(number + n_lines, ""))
+            if not chunk.endswith("\n") and (cell := cut_number(previous + chunk)):
+                raise self.error(
+                    f"it ends in {cell[:40]!r}, which has fewer digits than the numbers above it. "
+                    "Is the file cut short? If not, end it with a line break.",
+                    Line(number + n_lines, ""),
+                )
+            if first <= number:
+                yield Block(number, chunk)
+            elif first <= number + n_lines:
+                yield Block(first, chunk.split("\n", first - number)[-1])
+            number, previous = number + n_lines, chunk
+
     def lines(self, start: Line | None = None) -> Iterator[Line]:
         """Each line from ``start`` on that is neither blank nor a comment."""
-        for number, text in self._blocks(start):
-            yield from _data_lines(text.split("\n"), number)
+        for block in self.blocks(start):
+            yield from data_lines(block)
 
     def row(self, index: int, start: Line | None = None) -> Line | None:
         """The line behind row ``index`` of `numbers`, for an error message."""
@@ -234,27 +182,26 @@ class TextFile:
                 raise self.error(message, line) from None
         return values
 
-    def numbers(
-        self,
-        width: int,
-        start: Line | None = None,
-        converters: Converters | None = None,
-    ) -> Floats:
-        """All rows from ``start`` (by default the first) on, as an (n_row, width) array.
+    def numbers(self, width: int, start: Line | None = None) -> Floats:
+        """All rows from ``start`` (by default the first) on, as an (n_row, width) array."""
+        return self.table(bytes([NUMBER]) * width, start)[0]
 
-        ``converters`` turn the text in the columns of their keys into numbers.
+    def table(self, kinds: bytes, start: Line | None = None) -> tuple[Floats, list[str]]:
+        """Like `numbers`, for columns that are each a NUMBER, TEXT or IGNORED.
+
+        The value of a TEXT cell is a place in the list of words, where a word may be repeated.
         """
-        start = start or self.first_row()
-        separator = _separator(start.text.partition("#")[0].replace("\t", " "))
+        words: list[str] = []
         buffer = bytearray()  # Grows in place, where joining blocks would need twice the memory.
-        for number, text in self._blocks(start):
-            block = _parse_quickly(text, width, separator, converters)
-            if block is None:
-                lines = _data_lines(text.split("\n"), number)
-                block = np.array([self._parse_row(line, width, converters) for line in lines])
-            self.check_size(len(buffer) // 8 + block.size)
-            buffer += block.data
-        return np.frombuffer(buffer).reshape(-1, width)
+        for block in self.blocks(start or self.first_row()):
+            values = parse_tidy(block, kinds, words)
+            if values is None:
+                values = np.array(
+                    [self._parse_row(line, kinds, words) for line in data_lines(block)]
+                )
+            self.check_size(len(buffer) // 8 + values.size)
+            buffer += values.data
+        return np.frombuffer(buffer).reshape(-1, len(kinds)), words
 
     def text(self) -> str:
         """The whole file."""
@@ -273,10 +220,13 @@ class TextFile:
         with self._open() as stream:
             return io.BytesIO(stream.read())
 
-    def _parse_row(self, line: Line, width: int, converters: Converters | None) -> list[float]:
-        cells = self.cells(line, width)
-        for i, convert in (converters or {}).items():
-            cells[i] = str(convert(cells[i]))
+    def _parse_row(self, line: Line, kinds: bytes, words: list[str]) -> list[float]:
+        cells = self.cells(line, len(kinds))
+        for i, kind in enumerate(kinds):
+            if kind == TEXT:
+                words.append(sys.intern(cells[i]))
+            if kind != NUMBER:
+                cells[i] = str(len(words) - 1)
         return self.parse(cells, line)
 
     @contextmanager
@@ -347,81 +297,32 @@ class TextFile:
             self._rest = self._stream()
         return itertools.chain(start or (), self._rest)
 
-    def _blocks(self, start: Line | None) -> Iterator[tuple[int, str]]:
-        """Runs of whole lines from ``start`` on, each with the number of its first."""
-        number, first = 1, start.number if start else 1
-        for chunk in self._chunks():
-            n_lines = int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord("\n")))
-            if len(chunk) - chunk.rfind("\n") > _MAX_LINE:
-                message = f"the line is longer than {_MAX_LINE:,} characters."
-                raise self.error(message, Line(number + n_lines, ""))
-            if first <= number:
-                yield number, chunk
-            elif first <= number + n_lines:
-                yield first, chunk.split("\n", first - number)[-1]
-            number += n_lines
-
     def _read_head(self, kept: list[str]) -> None:
-        number = 0
+        number = 1
         for chunk in self._rest:
             kept.append(chunk)
             if len(kept) == 1 and chunk.lstrip().startswith("{"):  # JSON has no rows.
                 self.signature = b"{"
                 return
-            for text in _lazy_split(chunk):
-                number += 1
-                bare = text.strip(_FILLER)
-                if _COMMENT.match(bare):
-                    if not self.rows:
-                        self.preamble.append(Line(number, bare.strip('"').lstrip("#"), True))
-                elif bare:
-                    line = Line(number, text)
-                    (self.rows if self.rows or _is_row(text) else self.preamble).append(line)
-                if len(self.rows) == 4 or number == _MAX_HEAD:
+            for line in all_lines(Block(number, chunk)):
+                if not line.is_comment and (self.rows or is_row(line.text)):
+                    self.rows.append(line)
+                elif not self.rows:
+                    self.preamble.append(line)
+                if len(self.rows) == 4 or line.number >= _MAX_HEAD:
                     return
+            number += chunk.count("\n")
             if len(chunk) > _MAX_LINE or sum(map(len, kept)) > _MAX_LINE:
                 return
         if not (self.rows or self.preamble or self.signature in (HDF5, FITS)):
             raise self.error("the file is empty.")
 
 
-def _parse_quickly(
-    text: str, width: int, separator: str | None, converters: Converters | None
-) -> Floats | None:
-    """The numbers in tidy text; None if it has to be read line by line."""
+def parse_tidy(block: Block, kinds: bytes, words: list[str]) -> Floats | None:
+    """The flat cells of tidy lines, as in `TextFile.table`; None if they must be read singly."""
     from ._scan import scan
 
-    if "#" in text and _SPREADSHEET_ERROR.search(text):
+    first = next(data_lines(block), None)
+    if first is None or has_spreadsheet_error(block.text):
         return None
-    if not converters and (block := scan(text, width, separator)) is not None:
-        return block
-    texts = text.split("\n")
-    # NumPy warns about text with no rows.
-    if any(line.partition("#")[0].strip() for line in texts):
-        with suppress(ValueError):
-            block = np.loadtxt(texts, delimiter=separator, ndmin=2, converters=converters or None)
-            return block if block.shape[1] == width else None
-    return None
-
-
-def _lazy_split(chunk: str) -> Iterator[str]:
-    position = 0
-    while position < len(chunk):
-        end = chunk.find("\n", position)
-        end = len(chunk) if end < 0 else end
-        yield chunk[position:end]
-        position = end + 1
-
-
-def _data_lines(texts: list[str], first_number: int) -> Iterator[Line]:
-    for number, text in enumerate(texts, first_number):
-        bare = text.lstrip(_FILLER)
-        if bare and not bare.isspace() and not _COMMENT.match(bare):
-            yield Line(number, text)
-
-
-def _is_row(text: str) -> bool:
-    """Whether a line is mostly numbers. A damaged row must count, or it would pass for a title."""
-    cells = [cell for cell in Line(0, text[:256]).cells()[:8] if cell.lower() not in _GAPS]
-    count = sum(map(is_number, cells))
-    return count > 0 and (count == len(cells) or (count > 1 and 2 * count >= len(cells)))
+    return scan(block.text, kinds, separator_of(first), words)

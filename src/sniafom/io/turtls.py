@@ -2,8 +2,9 @@
 
 from . import table
 from .grids import check_axis
+from .lines import Line, is_number
 from .options import AnyModel, Options
-from .text import Line, TextFile, is_number
+from .text import TextFile
 
 _BANDS = ["U", "B", "V", "R", "I", "GS", "RS", "IS"]
 

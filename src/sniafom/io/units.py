@@ -7,6 +7,7 @@ from typing import Any
 import astropy.units as u
 
 from ..errors import InputError
+from .lines import is_number
 
 L_LAMBDA = u.erg / u.s / u.AA
 L_NU = u.erg / u.s / u.Hz
@@ -17,13 +18,31 @@ _SPELLINGS = {
     **dict.fromkeys(("d", "day", "days"), "d"),
     **dict.fromkeys(("s", "sec", "second", "seconds"), "s"),
     **dict.fromkeys(("h", "hr", "hour", "hours"), "h"),
+    **dict.fromkeys(("min", "minute", "minutes"), "min"),
+    **dict.fromkeys(("yr", "year", "years"), "yr"),
     **dict.fromkeys(("um", "micron", "microns"), "um"),
-    **{name.lower(): name for name in ("erg", "cm", "nm", "Hz", "Jy", "pc", "kpc", "Mpc", "deg")},
+    **{name.lower(): name for name in ("erg", "cm", "nm", "Hz", "Jy", "deg", "rad")},
+    **{name.lower(): name for name in ("pc", "kpc", "Mpc")},
     "ergs": "erg",
+    "degree": "deg",
     "degrees": "deg",
+    "radians": "rad",
 }
 _NAME = re.compile(r"[^\W\d_²³¹]+")
 _QUANTITY = re.compile(r"\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*(.*)")
+
+
+def is_unit_word(word: str) -> bool:
+    """Whether a word in a header is the name of a unit."""
+    return word.lower() in _SPELLINGS or word in ("mJy", "uJy", "nJy", "THz", "eV", "keV")
+
+
+def is_row_of_units(cells: list[str]) -> bool:
+    """Whether the cells below a table's names hold units instead of values."""
+    words = (cell.strip("[]()").partition("/")[0] for cell in cells)
+    # A lone "a", "d", "h" or "s" could be a label, but then the row would have numbers too.
+    named = (is_unit_word(word) or word.lower() in ("mag", "mjd") for word in words)
+    return any(named) and not any(map(is_number, cells))
 
 
 def as_unit(unit: Any, name: str) -> Any:
@@ -41,6 +60,7 @@ def as_unit(unit: Any, name: str) -> Any:
 def _parse(text: str) -> Any:
     if len(text) > 200 or re.search(r"\d{4}", text):  # astropy would work out 10**9999999999.
         raise ValueError(text)
+    text = text.replace("°", "deg")
     text = _NAME.sub(lambda word: _SPELLINGS.get(word[0].lower(), word[0]), text)
     # astropy warns about a second slash, which is how this field writes its units.
     first, *divisors = re.split(r"/(?![^()]*\))", text)

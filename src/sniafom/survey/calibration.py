@@ -1,5 +1,6 @@
 """Bandpasses and private magnitude systems, from SNANA's and JLA's calibration files."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -11,6 +12,7 @@ from .._arrays import Floats
 from .._files import PathLike
 from ..bands import get_band
 from ..errors import ReadError
+from ..io.text import TextFile
 
 FITS_FAILURES = (
     OSError,
@@ -166,20 +168,25 @@ class JlaCalibration:
         if system in ("ab_b12", "ab_b12c") and name not in _VEGA2:
             return CalibratedBand(bandpass, -_AB_B12[name][1] if name in _AB_B12 else 0.0)
         if system in ("vega2", "jla1") and name in _VEGA2:
-            path = self._find(_REFERENCE_STAR)
-            if path is None:
-                raise ValueError(f"VEGA2 needs {_REFERENCE_STAR}. Put it in {self._folder}")
-            star = fits.getdata(path, memmap=False)
-            magnitude = _ab_magnitude(bandpass, star["WAVELENGTH"].astype(float), star["FLUX"])
-            return CalibratedBand(bandpass, magnitude - _VEGA2[name][1])
+            return CalibratedBand(bandpass, _ab_magnitude(bandpass, *self._star) - _VEGA2[name][1])
         return CalibratedBand(bandpass, None)
+
+    @cached_property
+    def _star(self) -> tuple[Floats, Floats]:
+        path = self._find(_REFERENCE_STAR)
+        if path is None:
+            raise ValueError(f"VEGA2 needs {_REFERENCE_STAR}. Put it in {self._folder}")
+        star = fits.getdata(path, memmap=False)
+        return star["WAVELENGTH"].astype(float), star["FLUX"]
 
     def _fixed(self, name: str) -> Any:
         entry = _VEGA2.get(name) or _AB_B12.get(name)
         path = self._find(entry[0]) if entry else None
         if path is None:
             return None
-        return sncosmo.read_bandpass(str(path), trim_level=_TRIM_LEVEL, name=name)
+        with TextFile(path) as file:
+            wavelength, transmission = file.numbers(len(file.first_row().cells())).T[:2]
+        return sncosmo.Bandpass(wavelength, transmission, trim_level=_TRIM_LEVEL, name=name)
 
     def _megacam_at(self, name: str, radius: float) -> Any:
         if name not in self._megacam:

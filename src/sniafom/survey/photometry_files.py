@@ -11,7 +11,8 @@ from astropy.table import Table
 
 from .._files import PathLike
 from ..errors import InputError, ReadError
-from ..io.text import TextFile, find, plain_name, to_number
+from ..io.lines import to_number
+from ..io.text import TextFile, find, plain_name
 from . import snana
 from .calibration import FITS_FAILURES, SNANA_SYSTEM, Calibration, load_calibration
 from .photometry_formats import RawCurve, parse
@@ -156,7 +157,9 @@ def _calibrated(curve: RawCurve, name: str, calibration: Calibration | None) -> 
         if is_snana and not meta["bandpasses"]:
             bands = ", ".join(np.unique(columns["band"])[:10])
             raise ValueError(f"none of its bands ({bands}) is in the calibration. Give its own")
-    table = Table({key: columns[key] for key in (*_COLUMNS, "fluxcov") if key in columns})
+    table = Table(
+        {key: columns[key] for key in (*_COLUMNS, "fluxcov") if key in columns}, copy=False
+    )
     table.meta = meta  # The constructor would copy the bandpasses.
     return table
 

@@ -4,6 +4,7 @@ sncosmo's text readers are not used, because they turn names such as 2001E1 into
 shift the columns after a short row.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -16,10 +17,11 @@ from astropy.table import Table
 
 from .._arrays import Floats, as_floats
 from ..errors import ReadError
-from ..io.text import FITS, Line, TextFile, find, plain_name
+from ..io.lines import Block, Line, all_lines, data_lines
+from ..io.text import FITS, TextFile, find, plain_name
 from .calibration import FITS_FAILURES
 from .observations import COLUMN_SPELLINGS
-from .text_tables import TextTable, find_header, header_cells
+from .text_tables import INDENT, TextTable, find_header, header_cells, runs
 
 # SNANA's ZEROPT is the image's zero point, not FLUXCAL's.
 _SNANA_SPELLINGS = {
@@ -30,8 +32,11 @@ _SNANA_SPELLINGS = {
 }
 _COVARIANCE = ("fluxcov", "cov", "covar", "covariance", "covmat")
 _TEXT = ("band", "zpsys")
+_KNOWN = frozenset(itertools.chain(*COLUMN_SPELLINGS.values()))
 _SNANA_ENTRY = re.compile(r"(?<!\S)([A-Za-z]\w*):[ \t]*([^\s:]+)(?!\S)")
-_SNANA_KEY = re.compile(r'[\s"]*([A-Za-z]\w*):')
+_SNANA_KEY = re.compile(rf"{INDENT}([A-Za-z]\w*):")
+_VARLIST = re.compile(rf"^{INDENT}VARLIST:", re.IGNORECASE | re.MULTILINE)
+_KEYED_ENTRY = re.compile(r"^[^\S\n]*@[^\S\n]*([^\s#]*)([^#\n]*)", re.MULTILINE)
 
 
 class RawCurve(NamedTuple):
@@ -58,25 +63,21 @@ def parse(path: Path, max_values: int) -> list[RawCurve]:
         first = file.preamble[0].text.strip() if file.preamble else ""
         if first.startswith("%ECSV"):
             return [_ecsv(file)]
-        lines = list(file.lines())
-        is_snana = any(_snana_key(line) == "varlist" for line in lines)
-        return [_snana_text(file, lines) if is_snana else _keyed_text(file, lines)]
+        blocks = list(file.blocks())
+        is_snana = any(_VARLIST.search(block.text) for block in blocks)
+        return [_snana_text(file, blocks) if is_snana else _keyed_text(file, blocks)]
 
 
-def _snana_key(line: Line) -> str:
-    match = _SNANA_KEY.match(line.text)
-    return match[1].lower() if match else ""
-
-
-def _snana_text(file: TextFile, lines: list[Line]) -> RawCurve:
+def _snana_text(file: TextFile, blocks: list[Block]) -> RawCurve:
     header: dict[str, Any] = {}
     names: list[str] = []
     rows, ended = [], False
-    for line in lines:
-        key = _snana_key(line)
-        if key == "obs":
+    for line in runs(blocks, "OBS"):
+        if isinstance(line, Block):
             rows.append(line)
-        elif key == "varlist":
+            continue
+        key = match[1].lower() if (match := _SNANA_KEY.match(line.text)) else ""
+        if key == "varlist":
             if names:
                 raise file.error("a second light curve starts here. Split the file.", line)
             names = header_cells(line)
@@ -87,53 +88,48 @@ def _snana_text(file: TextFile, lines: list[Line]) -> RawCurve:
         else:
             for name, value in _SNANA_ENTRY.findall(line.text.partition("#")[0]):
                 header.setdefault(name.lower(), value)
-    if rows and header.get("nvar") == str(len(rows[0].cells()) - 1):
+    if rows and header.get("nvar") == str(len(next(data_lines(rows[0])).cells()) - 1):
         names = names[: int(header["nvar"]) + 1]  # Like SNANA, ignore names beyond NVAR.
-    promised = header.get("nobs", "")
-    if not ended and promised.isdecimal() and len(rows) < float(promised):
-        raise file.error(f"NOBS is {promised}, but it has {len(rows)} rows. Is it cut short?")
+    promised, found = header.get("nobs", ""), sum(len(run.text.splitlines()) for run in rows)
+    if not ended and promised.isdecimal() and found < float(promised):
+        raise file.error(f"NOBS is {promised}, but it has {found} rows. Is it cut short?")
     return RawCurve(header, _text_columns(file, names, rows, _SNANA_SPELLINGS))
 
 
-def _keyed_text(file: TextFile, lines: list[Line]) -> RawCurve:
+def _keyed_text(file: TextFile, blocks: list[Block]) -> RawCurve:
     """``@key value`` lines, then sncosmo's line of names or snfit's ``#name:`` lines."""
-    header, rest = {}, []
-    for line in lines:
-        text = line.text.strip()
-        if text.startswith("@"):
-            key, *value = text[1:].partition("#")[0].split(maxsplit=1) or [""]
-            header[key.lower()] = "".join(value).strip()
-        else:
-            rest.append(line)
+    text = "".join(block.text for block in blocks)
+    header = {key.lower(): value.strip() for key, value in _KEYED_ENTRY.findall(text)}
     # Entries such as "@DayMax 52831.0 0.1" look like rows, and so end the file's preamble early.
-    above = file.text().split("\n", rest[0].number - 1)[:-1] if rest else []
-    comments = [
-        Line(number, text.strip().lstrip("#"), True)
-        for number, text in enumerate(above, 1)
-        if text.lstrip().startswith("#")
-    ]
-    start = find_header(rest[:10], comments, _is_header)
+    lines = filter(_is_not_entry, all_lines(Block(1, text)))
+    comments = []
+    while (first := next(lines, None)) and first.is_comment:
+        comments.append(first)
+    candidates = [first, *itertools.islice(lines, 9)] if first else []
+    titles = (line for line in candidates if not (line.is_comment or line.text[0].isdigit()))
+    start = find_header(titles, comments, _is_header)
     if start is not None:
         names = header_cells(start)
-        rest = [line for line in rest if line.number > start.number]
     else:
         labels = [
             line.text.partition(":")[0].strip().lower() for line in comments if ":" in line.text
         ]
-        first = next((i for i, name in enumerate(labels) if _is_known(name)), len(labels))
-        names = [name for name in labels[first:] if name != "end"]
-    columns = _text_columns(file, names, rest, COLUMN_SPELLINGS)
+        known = next((i for i, name in enumerate(labels) if name in _KNOWN), len(labels))
+        names = [name for name in labels[known:] if name != "end"]
+    n_above = start.number if start else first.number - 1 if first else 0
+    rows = Block(n_above + 1, f"{text}\n".split("\n", n_above)[-1])
+    columns = _text_columns(file, names, [rows], COLUMN_SPELLINGS)
     if "covmat" in header:
-        columns["fluxcov"] = _covariance(file, header["covmat"], len(rest))
+        columns["fluxcov"] = _covariance(file, header["covmat"], columns["time"].size)
     return RawCurve(header, columns)
 
 
-def _is_known(name: str) -> bool:
-    return any(name in spellings for spellings in COLUMN_SPELLINGS.values())
+def _is_not_entry(line: Line) -> bool:
+    return line.is_comment or not line.text.lstrip().startswith("@")
 
 
 def _is_header(names: list[str]) -> bool:
-    return sum(map(_is_known, names)) >= 3
+    return sum(name in _KNOWN for name in names) >= 3
 
 
 def _check_columns(file: TextFile, names: Any, wanted: Mapping[str, tuple[str, ...]]) -> None:
@@ -143,13 +139,12 @@ def _check_columns(file: TextFile, names: Any, wanted: Mapping[str, tuple[str, .
 
 
 def _text_columns(
-    file: TextFile, names: list[str], rows: list[Line], wanted: Mapping[str, tuple[str, ...]]
+    file: TextFile, names: list[str], rows: list[Block], wanted: Mapping[str, tuple[str, ...]]
 ) -> dict[str, Any]:
     _check_columns(file, names, wanted)
-    table = TextTable(file, names, rows, wanted)
-    columns = {n: np.array(table.text(n)) if n in _TEXT else table.numbers(n) for n in wanted}
+    table = TextTable(file, names, rows, wanted, _TEXT, _is_not_entry)
     table.refuse_faults(file)
-    return columns
+    return table.columns
 
 
 def _covariance(owner: TextFile, name: str, size: int) -> Floats:

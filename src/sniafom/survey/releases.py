@@ -1,24 +1,29 @@
 """Read published tables of SALT2 parameters, undoing each release's conventions."""
 
+import functools
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from astropy.table import Table
+from numpy.typing import NDArray
 
 from .._arrays import Bools, Floats
 from .._files import PathLike
 from ..errors import InputError
-from ..io.text import Line, TextFile
+from ..io.grids import distinct
+from ..io.lines import Line
+from ..io.text import TextFile
 from .distances import LIGHT_SPEED
 from .sample import IMPOSSIBLE_COVARIANCE, OK, PARAMETERS, UNCERTAINTIES, possible_covariance
 from .snana import HOST_RULES, without_sentinels
 from .text_tables import MAX_VALUES, TextTable, find_header, header_cells
 
 Columns = dict[str, Any]
+Texts = NDArray[np.str_]
 
 _NEEDED = ("z", *PARAMETERS, *UNCERTAINTIES)
 _ORDER = ("name", "survey", "z", "z_helio", *PARAMETERS, *UNCERTAINTIES)
@@ -116,7 +121,8 @@ def read_sample(
     if not np.isfinite(mag_offset):
         raise InputError(f"mag_offset must be a number of magnitudes, but is {mag_offset}.")
     with TextFile(Path(path).expanduser(), max_values) as file, np.errstate(all="ignore"):
-        header, columns, table = _read_columns(file, _is_sample_header, "mB, x1 (or s) and c")
+        header, table = _read_columns(file, _is_sample_header, "mB, x1 (or s) and c")
+        columns: Columns = table.columns
         if "x0err" in header or "mberr" in header:
             meta = _from_snana(columns, mag_offset)
         elif "dmb" in header:
@@ -126,9 +132,8 @@ def read_sample(
             meta = _saved_settings(file)
         _require(file, columns, _NEEDED)
         size = len(columns["z"])
-        names = columns.get("name", [""] * size)
-        columns["name"] = [name or f"row {row}" for row, name in enumerate(names, 1)]
-        columns.setdefault("survey", ["unknown"] * size)
+        columns["name"] = _names(columns.get("name", np.full(size, "")))
+        columns.setdefault("survey", np.full(size, "unknown"))
         columns["z_helio"] = np.where(
             columns.get("z_helio", np.nan) > 0, columns.get("z_helio", np.nan), columns["z"]
         )
@@ -136,11 +141,17 @@ def read_sample(
             columns[name] = rule(columns.get(name, np.full(size, np.nan)))
         if hosts is not None:
             _add_hosts(columns, hosts, max_values)
-        status = _status(columns, columns.pop("status", [OK] * size), table.faults)
-        columns["repeat"] = _repeats(columns, np.array(status) == OK)
-    meta["problems"] = dict(Counter(reason for reason in status if reason != OK))
+        status = _status(columns, columns.pop("status", np.full(size, OK)), table.faults)
+        columns["repeat"] = _repeats(columns, status == OK)
+    meta["problems"] = dict(Counter(status[status != OK].tolist()))
     ordered = {name: columns[name] for name in (*_ORDER, *HOST_RULES)} | columns
-    return Table(ordered | {"status": status}, meta=meta)
+    return Table(ordered | {"status": status}, meta=meta, copy=False)
+
+
+def _names(names: Texts) -> Texts:
+    if (names != "").all():
+        return names
+    return np.array([name or f"row {row}" for row, name in enumerate(names.tolist(), 1)])
 
 
 def _has(header: Sequence[str], name: str) -> bool:
@@ -157,30 +168,23 @@ def _is_host_header(header: Sequence[str]) -> bool:
 
 def _read_columns(
     file: TextFile, is_header: Callable[[Sequence[str]], bool], expected: str
-) -> tuple[list[str], Columns, TextTable]:
+) -> tuple[list[str], TextTable]:
     start = find_header(file.lines(), file.preamble, is_header)
     if start is None:
         raise file.error(f"no header line names the columns {expected}. Add one.")
     header = header_cells(start)
-    table = TextTable(file, header, _rows(file, start, header), _SPELLINGS)
-    columns = {
-        name: table.text(name) if name in _TEXT else table.numbers(name)
-        for name in _SPELLINGS
-        if name in table
-    }
-    return header, columns, table
+    blocks = file.blocks(Line(start.number + 1, ""))
+    keep = functools.partial(_is_row, file, header)
+    return header, TextTable(file, header, blocks, _SPELLINGS, _TEXT, keep)
 
 
-def _rows(file: TextFile, start: Line, header: list[str]) -> Iterator[Line]:
-    for line in file.lines(start):
-        key = line.text.lstrip(' \t"')[:9].lower()
-        if line.number == start.number or key.startswith(("nvar:", "end:")):
-            continue
-        if key.startswith(header[0][:9]) and header_cells(line) == header:
-            continue  # Files joined end to end repeat it.
-        if key == "varnames:":
-            raise file.error("a table with other columns starts here. Split the file.", line)
-        yield line
+def _is_row(file: TextFile, header: list[str], line: Line) -> bool:
+    key = line.text.lstrip(' \t"')[:9].lower()
+    if key.startswith(header[0][:9]) and header_cells(line) == header:
+        return False  # Files joined end to end repeat it.
+    if key == "varnames:":
+        raise file.error("a table with other columns starts here. Split the file.", line)
+    return not key.startswith(("nvar:", "end:"))
 
 
 def _require(file: TextFile, columns: Columns, names: Sequence[str]) -> None:
@@ -189,9 +193,14 @@ def _require(file: TextFile, columns: Columns, names: Sequence[str]) -> None:
         raise file.error(f"it lacks the columns {'; '.join(missing)}. Is it a table of SALT2 fits?")
 
 
-def _survey_names(codes: Sequence[str], known: Mapping[int, str]) -> list[str]:
+def _relabelled(texts: Texts, label: Callable[[str], str]) -> Texts:
+    old, inverse = distinct(texts)
+    return np.array([label(text) for text in old.tolist()])[inverse]
+
+
+def _survey_names(codes: Texts, known: Mapping[int, str]) -> Texts:
     names = {str(code): name for code, name in known.items()}
-    return [names.get(code.removesuffix(".0"), code) for code in codes]
+    return _relabelled(codes, lambda code: names.get(code.removesuffix(".0"), code))
 
 
 def _from_snana(columns: Columns, mag_offset: float) -> dict[str, Any]:
@@ -214,7 +223,7 @@ def _from_snana(columns: Columns, mag_offset: float) -> dict[str, Any]:
         columns["x0"] = x0 * 10 ** (-0.4 * mag_offset)
     if "prob_core_collapse" in columns:
         doubtful = columns["prob_core_collapse"] > 0.5
-        columns["status"] = np.where(doubtful, "probably not a Type Ia", OK).tolist()
+        columns["status"] = np.where(doubtful, "probably not a Type Ia", OK)
     if "mB" in columns:
         columns["mB"] = columns["mB"] + mag_offset
     return {"release": "SNANA", "velocity_error": 250.0, "lensing": 0.055}
@@ -235,7 +244,7 @@ def _from_jla(file: TextFile, columns: Columns) -> dict[str, Any]:
         [np.isnan(scatter), columns["mB_err"] ** 2 < added],
         ["set is not 1, 2, 3 or 4", "dmb is smaller than the scatter that JLA added to it"],
         OK,
-    ).tolist()
+    )
     columns["mB_err"] = np.sign(columns["mB_err"]) * np.sqrt(columns["mB_err"] ** 2 - added)
     return {"release": "JLA", "velocity_error": velocity, "lensing": lensing}
 
@@ -264,10 +273,9 @@ def _saved_settings(file: TextFile) -> dict[str, Any]:
 
 def _add_hosts(columns: Columns, path: PathLike, max_values: int) -> None:
     with TextFile(Path(path).expanduser(), max_values) as file:
-        _, hosts, table = _read_columns(
-            file, _is_host_header, "CID and HOSTGAL_sSFR or HOSTGAL_LOGMASS"
-        )
+        _, table = _read_columns(file, _is_host_header, "CID and HOSTGAL_sSFR or HOSTGAL_LOGMASS")
         table.refuse_faults(file)
+        hosts: Columns = table.columns
         if not set(hosts["name"]) & set(columns["name"]):
             raise file.error("none of its names is in the sample. Is it for another release?")
     for name in HOST_RULES.keys() & hosts.keys():
@@ -276,23 +284,24 @@ def _add_hosts(columns: Columns, path: PathLike, max_values: int) -> None:
         columns[name] = np.where(np.isnan(values), columns[name], values)
 
 
-def _status(columns: Columns, given: list[str], faults: Mapping[int, str]) -> list[str]:
-    status = [OK if reason.lower() in ("", OK) else reason for reason in given]
-    for row, fault in faults.items():
-        status[row] = fault
+def _status(columns: Columns, given: Texts, faults: Mapping[int, str]) -> Texts:
+    status = _relabelled(given, lambda reason: OK if reason.lower() in ("", OK) else reason)
     checks = {f"{name} is missing": np.isfinite(columns[name]) for name in _NEEDED}
     checks["z is not positive"] = columns["z"] > 0
     checks[IMPOSSIBLE_COVARIANCE] = possible_covariance(columns)
+    reasons = dict(faults)
     for reason, passes in checks.items():
         for row in np.flatnonzero(~passes).tolist():
-            if status[row] == OK:
-                status[row] = reason
+            reasons.setdefault(row, reason if status[row] == OK else str(status[row]))
+    found = np.array(list(reasons.values()), str)
+    status = status.astype(np.result_type(status, found))
+    status[list(reasons)] = found
     return status
 
 
 def _repeats(columns: Columns, ok: Bools) -> Bools:
     best_first = np.lexsort((columns["c_err"], ~ok))
-    _, first = np.unique(np.array(columns["name"])[best_first], return_index=True)
+    _, first = np.unique(columns["name"][best_first], return_index=True)
     repeat = np.ones(ok.size, bool)
     repeat[best_first[first]] = False
     return repeat

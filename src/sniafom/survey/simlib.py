@@ -1,133 +1,235 @@
 """Read an SNANA SIMLIB: a log of visits, with their sky, seeing and zero points."""
 
+import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._arrays import Floats
 from .._files import PathLike
-from ..bands import Band, default_system, get_band, zero_point_flux
+from ..bands import BESSELL, get_band, zero_point_flux
 from ..errors import InputError
-from ..io.text import MAX_VALUES, Line, TextFile
+from ..io.lines import Block, Line, data_lines
+from ..io.text import TextFile
 from .schedules import ObservingLog, Visits
+from .text_tables import MAX_VALUES, TextTable, runs
 
-_KEY_AND_VALUE = re.compile(r"\b([A-Z_]+):\s*(\S+)")
+_KEY = re.compile(r"\b([A-Za-z_]\w*):")
 _FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
-_PSF_UNITS = ("PIXEL_SIGMA", "SIGMA_PIXELS", "ARCSEC_FWHM", "NEA_PIXEL")
-_SKY_UNITS = ("ADU_PER_PIXEL", "ADU_PER_SQARCSEC")
+# The choices, the default first.
+_UNITS = {
+    "PSF_UNIT": ("PIXEL_SIGMA", "ARCSEC_FWHM", "NEA_PIXEL", "NEA_ARCSECSQ"),
+    "SKYSIG_UNIT": ("ADU_PER_SQPIXEL", "ADU_PER_SQARCSEC"),
+}
+_TEMPLATE = ("TEMPLATE_ZPT", "TEMPLATE_SKYSIG", "TEMPLATE_CCDSIG")
+_NOT_APPLIED = ("FLUXERR_ADD", "FLUXERR_COR", "T")
 
 
 def read_simlib(
-    path: PathLike, bands: Mapping[str, Any], *, max_values: int = MAX_VALUES
+    path: PathLike,
+    bands: Mapping[str, Any],
+    *,
+    system: str | Mapping[str, str] | None = None,
+    max_values: int = MAX_VALUES,
 ) -> ObservingLog:
     """Read an SNANA SIMLIB as the ``schedule`` of a `Survey`.
 
-    A field's MWEBV and PEAKMJD are used where it has them; redshifts come from the survey's rate.
+    A visit's noise is that of its sky, read-out, template, source and zero point. The template's
+    is taken as independent from visit to visit. A field's MWEBV and PEAKMJD are used where it has
+    them; redshifts come from the survey's rate.
 
     Parameters
     ----------
     path : path
     bands : mapping of letter to band
         A SIMLIB's letters are private to it, so say what each is: a built-in name, an sncosmo name
-        or a Bandpass. Visits in other letters are left out, and counted in ``left_out``. Zero
-        points are taken as Vega for the built-in UBVRI, and as AB for every other band.
-    max_values : int
-        A file with more numbers than this is refused.
+        or a Bandpass.
+    system : str or mapping of letter to str, optional
+        The magnitude system of the zero points. By default Vega for the built-in UBVRI, and AB for
+        every other band.
+    max_values : int, optional
+        Refuse a file with more cells than this.
+
+    Returns
+    -------
+    ObservingLog
+        Its ``left_out`` counts the visits in other letters, and the lines of the older noise
+        terms ``FLUXERR_ADD:``, ``FLUXERR_COR:`` and ``T:``, which are not applied.
     """
     if not isinstance(bands, Mapping) or not bands:
         raise InputError("bands must map the SIMLIB's letters to bands, as in {'g': 'sdssg'}.")
-    curves = {letter: get_band(band) for letter, band in bands.items()}
-    distinct = list(dict.fromkeys(curves.values()))
-    known = {letter: (distinct.index(band), _to_ab(band)) for letter, band in curves.items()}
-    header: dict[str, str] = {}
-    entries: list[dict[str, str]] = []
-    rows, left_out = [], Counter[str]()
-    with TextFile(path, max_values) as file:
-        for line in file.lines(Line(1, "")):
-            words = line.text.partition("#")[0].split()
-            if words and words[0].upper() == "S:":
-                if not entries:
-                    raise file.error("a visit comes before the first LIBID:.", line)
-                if len(words) > 3 and words[3] not in known:
-                    left_out[words[3]] += 1
-                    continue
-                visit = _visit(file, line, words, header | entries[-1], known)
-                rows.append((len(entries) - 1, *visit))
-                file.check_size(12 * len(rows), line)
+    systems = system if isinstance(system, Mapping) else dict.fromkeys(bands, system)
+    curves = [get_band(band) for band in bands.values()]
+    distinct = list(dict.fromkeys(curves))
+    places = np.array([distinct.index(band) for band in curves])
+    to_ab = np.array(
+        [
+            zero_point_flux(band, systems.get(letter) or ("vega" if band.name in BESSELL else "ab"))
+            for letter, band in zip(bands, curves, strict=True)
+        ]
+    )
+    letters, left_out = {letter: i for i, letter in enumerate(bands)}, Counter[str]()
+    parts: list[Visits] = []
+    dust, peaks = [], []
+    with TextFile(Path(path).expanduser(), max_values) as file, np.errstate(all="ignore"):
+        for entry in _entries(file, left_out):
+            time, names, sky, per_electron, floor = _visits(entry, letters)
+            left_out.update(name for name in names if name not in letters)
+            letter = np.array([letters.get(name, -1) for name in names])
+            order = np.argsort(time, kind="stable")
+            if (rows := order[letter[order] >= 0]).size:
+                scale, owner = to_ab[letter], np.full(time.size, len(parts))
+                visits = Visits(
+                    owner, time, places[letter], sky * scale, per_electron * scale, floor
+                )
+                parts.append(visits.take(rows))
+                # SNANA writes zero or −9 for what it does not know.
+                dust.append(max(entry.number("MWEBV"), 0.0))
+                peaks.append(peak if (peak := entry.number("PEAKMJD")) > 0 else np.nan)
+        if not parts:
+            found = f"only {' '.join(list(left_out)[:60])}" if left_out else "no 'S:' rows"
+            raise file.error(
+                f"it has no visit in {' '.join(map(str, bands))} ({found}). Check bands."
+            )
+    log = Visits(*map(np.concatenate, zip(*parts, strict=True)))
+    return ObservingLog(tuple(distinct), log, np.array(dust), np.array(peaks), dict(left_out))
+
+
+@dataclass
+class _Entry:
+    """One LIBID: the values of its keys and the file's, and its runs of ``S:`` rows."""
+
+    file: TextFile
+    keys: dict[str, Line] = field(default_factory=dict)
+    rows: list[Block] = field(default_factory=list)
+
+    def word(self, key: str, default: str) -> str:
+        return next(iter(self.keys[key].cells()), "") if key in self.keys else default
+
+    def number(self, key: str) -> float:
+        """The value of a key, or zero."""
+        return self._numbers(key, [self.word(key, "0")])[0] if key in self.keys else 0.0
+
+    def unit(self, key: str) -> str:
+        if (unit := self.word(key, _UNITS[key][0]).upper()) not in _UNITS[key]:
+            raise self.file.error(f"{key} must be one of {', '.join(_UNITS[key])}.", self.keys[key])
+        return unit
+
+    def per_filter(self, key: str, names: list[str]) -> Floats:
+        """For each visit, the value of a key that has one for each of FILTERS, or zero."""
+        if key not in self.keys:
+            return np.zeros(len(names))
+        values, filters = self._numbers(key, self.keys[key].cells()), self.word("FILTERS", "")
+        if len(values) != len(filters) or not set(filters) >= {name[-1:] for name in names}:
+            message = (
+                f"{key} needs one value for each letter of FILTERS, which must list all bands."
+            )
+            raise self.file.error(message, self.keys[key])
+        return np.array(values)[[filters.index(name[-1]) for name in names]]
+
+    def lines(self) -> Iterator[Line]:
+        return itertools.chain.from_iterable(map(data_lines, self.rows))
+
+    def _numbers(self, key: str, cells: list[str]) -> list[float]:
+        values = self.file.parse(cells, self.keys[key])
+        if not all(abs(value) < 1e9 for value in values):
+            raise self.file.error(f"{key} needs a finite number.", self.keys[key])
+        return values
+
+
+def _entries(file: TextFile, left_out: Counter[str]) -> Iterator[_Entry]:
+    """Each LIBID that has visits, one at a time."""
+    header = entry = _Entry(file)
+    count, in_notes, has_ends = 0, False, False
+    for line in runs(file.blocks(), "S"):
+        if isinstance(line, Block):
+            if entry is header:
+                raise file.error("a visit comes before the first LIBID:.", Line(*line))
+            entry.rows.append(line)
+            continue
+        parts = _KEY.split(line.text.partition("#")[0])
+        if entry.rows and len(parts) == 1 and any(map(str.isdigit, line.text)):
+            raise file.error("it lies among the visits. Start it with S: or #.", line)
+        for key, value in zip(map(str.upper, parts[1::2]), parts[2::2], strict=True):
+            in_notes = key == "DOCUMENTATION" or (in_notes and key != "DOCUMENTATION_END")
+            if key == "COMMENT":
+                break
+            if in_notes:
                 continue
-            keys = dict(_KEY_AND_VALUE.findall(" ".join(words).upper()))
-            file.parse([keys.get(key, "0") for key in ("MWEBV", "PEAKMJD", "PIXSIZE")], line)
-            if "LIBID" in keys:
-                entries.append({})
-            (entries[-1] if entries else header).update(keys)
-        if not rows:
-            letters = f"only in the letters {' '.join(left_out)}" if left_out else "no 'S:' rows"
-            raise file.error(f"it has no visit in {' '.join(known)} ({letters}). Check bands.")
-        if "END_LIBID" in entries[0] and "END_LIBID" not in entries[-1]:
-            raise file.error("its last LIBID has no END_LIBID. Is the file cut short?")
-        owner, time, band, *noise = np.transpose(rows)
-        used, owner = np.unique(owner.astype(int), return_inverse=True)
-        mwebv, peak = (
-            np.array(file.parse([entries[i].get(key, "0") for i in used], Line(1, "")))
-            for key in ("MWEBV", "PEAKMJD")
-        )
-    log = Visits(owner, time, band.astype(np.int64), *noise).take(np.lexsort((time, owner)))
-    # SNANA writes zero or −9 for what it does not know.
-    mwebv, peak = np.where(mwebv > 0, mwebv, 0), np.where(peak > 0, peak, np.nan)
-    return ObservingLog(tuple(distinct), log, mwebv, peak, dict(left_out))
-
-
-def _to_ab(band: Band) -> float:
-    return (
-        1.0
-        if band.bandpass or len(band.name) > 1
-        else zero_point_flux(band, default_system(band.name))
-    )
-
-
-def _visit(
-    file: TextFile,
-    line: Line,
-    words: list[str],
-    keys: dict[str, str],
-    known: dict[str, tuple[int, float]],
-) -> tuple[float, int, float, float, float]:
-    """The date, band, sky noise, flux per photoelectron and error floor of one row."""
-    psf_unit, sky_unit = keys.get("PSF_UNIT", _PSF_UNITS[0]), keys.get("SKYSIG_UNIT", _SKY_UNITS[0])
-    if psf_unit not in _PSF_UNITS or sky_unit not in _SKY_UNITS:
-        raise file.error(f"PSF_UNIT must be one of {_PSF_UNITS}, and SKYSIG_UNIT of {_SKY_UNITS}.")
-    width = 10 if psf_unit == "NEA_PIXEL" else 12
-    if len(words) < width:
-        raise file.error(f"a visit needs {width - 1} values, but has {len(words) - 1}.", line)
-    time, gain, read_noise, sky, *psf, zero_point, floor = file.parse(
-        [words[1], *words[4:width]], line
-    )
-    per_arcsec = psf_unit == "ARCSEC_FWHM" or sky_unit == "ADU_PER_SQARCSEC"
-    (pixel,) = file.parse([keys.get("PIXSIZE", "0")], line)
-    if per_arcsec and not 1e-3 < pixel < 1e3:
-        raise file.error("its units are per arcsecond, so the LIBID needs a PIXSIZE:.", line)
-    sizes = (gain, read_noise, sky, *psf, zero_point, floor, abs(time))
-    if not (
-        all(0 <= size < 1e9 for size in sizes) and min(gain, psf[0]) > 1e-9 and zero_point < 99
-    ):
+            if key in ("LIBID", "END_OF_SIMLIB"):
+                yield from [entry] if entry.rows else []
+                if key == "END_OF_SIMLIB":
+                    return
+                entry, count = _Entry(file, dict(header.keys)), count + 1
+            left_out.update([f"{key}:"] if key in _NOT_APPLIED else [])
+            has_ends |= key == "END_LIBID"
+            entry.keys[key] = Line(line.number, value.replace("\t", " "))
+    is_open = has_ends or sum(1 for _ in entry.lines()) < entry.number("NOBS")
+    if count < header.number("NLIBID") or (is_open and "END_LIBID" not in entry.keys):
         raise file.error(
-            "a visit needs a positive gain and PSF, and no negative or NaN value.", line
+            f"it stops short, after {count} LIBIDs. If it is whole, end it with END_OF_SIMLIB:."
         )
-    area = psf[0] if psf_unit == "NEA_PIXEL" else _noise_equivalent_area(*psf)
-    if psf_unit == "ARCSEC_FWHM":
-        area /= (_FWHM_PER_SIGMA * pixel) ** 2
-    if sky_unit == "ADU_PER_SQARCSEC":
+    yield from [entry] if entry.rows else []
+
+
+def _visits(
+    entry: _Entry, letters: Mapping[str, int]
+) -> tuple[Floats, list[str], Floats, Floats, Floats]:
+    """Dates, bands, and the terms of `Visits` in the magnitude system of the zero points."""
+    psf_unit, sky_unit = entry.unit("PSF_UNIT"), entry.unit("SKYSIG_UNIT")
+    columns = _columns(entry, ["area"] if "NEA" in psf_unit else ["psf1", "psf2", "ratio"])
+    # Newer files spell out a band, as in LSST-g.
+    names = [name if name in letters else name[-1:] for name in columns.pop("band").tolist()]
+    time, gain, read_noise, sky, *psf, zero_point, error = values = np.array([*columns.values()])
+    is_sound = ((values >= 0) & (values < 1e9)).all(axis=0) & (np.minimum(gain, psf[0]) > 1e-9)
+    is_sound &= (zero_point < 99) & (error < 10)
+    for row in np.flatnonzero(~is_sound).tolist():
+        if names[row] in letters:
+            raise entry.file.error(
+                "a visit needs a positive gain and PSF, and no negative, missing or huge value.",
+                next(itertools.islice(entry.lines(), row, None)),
+            )
+    pixel = entry.number("PIXSIZE")
+    if "ARCSEC" in psf_unit + sky_unit and not 1e-3 < pixel < 1e3:
+        message = "its units are per arcsecond, so this LIBID needs a PIXSIZE:."
+        raise entry.file.error(message, entry.keys["LIBID"])
+    area = psf[0] if "NEA" in psf_unit else _noise_equivalent_area(*psf)
+    if "ARCSEC" in psf_unit:
+        area /= (pixel * (_FWHM_PER_SIGMA if "FWHM" in psf_unit else 1)) ** 2
+    if "ARCSEC" in sky_unit:
         sky *= pixel
-    band, to_ab = known[words[3]]
-    count = 10 ** (-0.4 * zero_point) * to_ab
-    noise = count * math.sqrt(area) * math.hypot(sky, read_noise / gain)
-    return time, band, noise, count / gain, 0.4 * math.log(10) * floor
+    count = 10 ** (-0.4 * zero_point)
+    noise = count * np.hypot(sky, read_noise / gain)
+    if stated := [key for key in _TEMPLATE[1:] if key in entry.keys]:
+        template_zero, template_sky, template_read = (entry.per_filter(k, names) for k in _TEMPLATE)
+        template = np.hypot(template_sky, template_read / gain)
+        if (template_zero[template > 0] <= 0).any():
+            raise entry.file.error(f"{stated[0]} needs a TEMPLATE_ZPT.", entry.keys[stated[0]])
+        noise = np.hypot(noise, 10 ** (-0.4 * template_zero.clip(0)) * template)
+    return time, names, noise * np.sqrt(area), count / gain, 10 ** (0.4 * error) - 1
 
 
-def _noise_equivalent_area(inner: float, outer: float, ratio: float) -> float:
+def _columns(entry: _Entry, psf: list[str]) -> dict[str, Any]:
+    """The band and the numbers of each visit. Any after the zero point's error are not needed."""
+    header = ["S:", "time", "id", "band", "gain", "read noise", "sky", *psf, "zero point", "error"]
+    wanted = {name: [name] for name in header if name not in ("S:", "id")}
+    tables = []
+    for width, lines in itertools.groupby(
+        entry.rows, lambda run: len(next(data_lines(run)).cells())
+    ):
+        names = header + [""] * (width - len(header))
+        tables.append(TextTable(entry.file, names, lines, wanted, ["band"]))
+        tables[-1].refuse_faults(entry.file)
+    return {name: np.concatenate([table.columns[name] for table in tables]) for name in wanted}
+
+
+def _noise_equivalent_area(inner: Floats, outer: Floats, ratio: Floats) -> Floats:
     """1 / ∫ PSF² for two Gaussians whose central heights are 1 and ``ratio``."""
     a, b = inner**2, outer**2
-    return 4 * math.pi * (a + ratio * b) ** 2 / (a + ratio**2 * b + 4 * ratio * a * b / (a + b))
+    return 4 * np.pi * (a + ratio * b) ** 2 / (a + ratio**2 * b + 4 * ratio * a * b / (a + b))

@@ -1,0 +1,195 @@
+"""The rows below a header: their numbers, labels, models and views."""
+
+import collections
+import copy
+import functools
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, Self
+
+import astropy.units as u
+import numpy as np
+
+from .._arrays import Floats, Ints
+from ..bands import BESSELL, SDSS
+from ..errors import InputError
+from .columns import Column, Header
+from .grids import distinct, observers
+from .lines import IGNORED, NUMBER, TEXT, is_gap, is_number, to_number
+from .options import AnyModel, Loaders, Options
+from .text import TextFile
+from .units import as_unit
+
+_LABELS = ("band", "system", "view", "model")
+_AVERAGE = re.compile(r"all|mean|avg|(angle[-_ ]?)?averaged?", re.I)
+
+
+class Rows:
+    """The cells below a header. ``curves`` gives the place of each band's column."""
+
+    def __init__(self, file: TextFile, header: Header) -> None:
+        self.file, self.columns, self.meta = file, header.columns, header.meta
+        self.start = header.start or file.first_row()
+        names = [c.name if c.role == "curve" else c.role for c in self.columns]
+        for name, count in collections.Counter(names).items():
+            if count > 1 and name not in (None, "luminosity"):
+                message = f"{count} columns give the {name}. Remove or rename all but one."
+                raise file.error(message, header.line)
+        kinds = bytes(map(_kind, self.columns, file.cells(self.start, len(self.columns))))
+        self.values, self._words = file.table(kinds, self.start)
+        self.curves = {
+            i: one
+            for i, one in enumerate(self.columns)
+            if one.role == "curve" and (kinds[i] == NUMBER or (kinds[i] == TEXT and self._parse(i)))
+        }
+        self._index = {one.role: i for i, one in enumerate(self.columns)}
+        self._rows_in_file: Ints | None = None
+
+    def __contains__(self, role: str) -> bool:
+        return role in self._index
+
+    def __getitem__(self, role: str) -> Floats:
+        return self.values[:, self._index[role]]
+
+    def column(self, role: str) -> Column:
+        """What the header says of the column that has a role."""
+        return self.columns[self._index[role]]
+
+    def error(self, message: str, row: Any) -> InputError:
+        """An error to raise about one row."""
+        row = row if self._rows_in_file is None else self._rows_in_file[row]
+        return self.file.error(message, self.file.row(int(row), self.start))
+
+    def models(
+        self, build: Callable[[Self, Options], AnyModel], options: Options
+    ) -> AnyModel | Loaders:
+        """The model in these rows, or a loader for each name in their column of models."""
+        if "model" not in self:
+            return build(self, options)
+        names, model = self.labels("model")
+        order = np.argsort(model, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(model[order])) + 1)
+
+        def load(group: Ints, options: Options) -> AnyModel:
+            rows = copy.copy(self)
+            rows.values, rows._rows_in_file = self.values[group], group
+            return build(rows, options)
+
+        return {name: functools.partial(load, one) for name, one in zip(names, groups, strict=True)}
+
+    def finite(self, role: str) -> Floats:
+        """A column that may have no gaps."""
+        if not (finite := np.isfinite(self[role])).all():
+            message = f"the {role} is missing or not finite. Correct or remove the row."
+            raise self.error(message, finite.argmin())
+        return self[role]
+
+    def unit(self, role: str, default: Any, override: Any = None) -> Any:
+        """The unit that the header gives a column, unless the caller has overridden it."""
+        stated = self.column(role).unit or self.column(role).usual_unit
+        if override is not None or stated is None:
+            return override or default
+        try:
+            return as_unit(stated, f"the unit of the {role}")
+        except InputError as error:
+            if role == "time" and re.match(r"(days?|d|mjd|jd)\b|rest", str(stated), re.I):
+                return u.day
+            raise self.file.error(f"{error} Correct the header, or pass {role}_unit=.") from None
+
+    def labels(self, role: str) -> tuple[list[str], Ints]:
+        """The distinct labels of a column, and each row's place among them."""
+        found, inverse = self._spellings(self._index[role])
+        if "" in found:
+            row = (inverse == found.index("")).argmax()
+            raise self.error(f"the {role} is missing. Correct or remove the row.", row)
+        spellings = list(dict.fromkeys(found))
+        if all(map(is_number, spellings)):
+            keys = {text: f"{to_number(text):.12g}" for text in spellings}
+            labels = {key: key for key in sorted(set(keys.values()), key=float)}
+        else:
+            fold = str if role == "band" else str.casefold
+            keys = {t: fold(unicodedata.normalize("NFKC", t).rstrip(".")) for t in spellings}
+            labels = {}
+            for text, key in keys.items():
+                labels.setdefault(key, text)
+        places = {key: place for place, key in enumerate(labels)}
+        return list(labels.values()), np.array([places[keys[text]] for text in found])[inverse]
+
+    def views(self) -> tuple[Ints, dict[str, Any]]:
+        """The view of each row, and the views' directions and weights."""
+        directions = self._directions()
+        names, view = (
+            self.labels("view") if "view" in self else ([], np.zeros(len(self.values), int))
+        )
+        for angles in directions.values():
+            values, inverse = distinct(angles)
+            view = distinct(view * values.size + inverse)[1]
+        sample = np.empty(view.max() + 1, int)
+        sample[view[::-1]] = np.arange(view.size)[::-1]  # The first row of each view.
+        metadata = {name: angles[sample] for name, angles in directions.items()}
+        if "weight" in self:
+            weights = self.finite("weight")
+            metadata["weights"] = weights[sample]
+            if (differs := weights != weights[sample][view]).any():
+                message = "the weight changes within a view. Give each view one."
+                raise self.error(message, differs.argmax())
+        elif "cos_theta" in metadata:
+            scattered = np.unique(metadata["cos_theta"]).size == sample.size and (
+                np.unique(metadata.get("phi", 0)).size > 1
+            )
+            # Directions scattered over the sphere do not stand for rings.
+            metadata |= {} if scattered else observers(metadata["cos_theta"])
+        elif len(names) > 1 and not directions:
+            metadata["weights"] = self._weights_of_labels(names)
+        return view, metadata
+
+    def _weights_of_labels(self, names: list[str]) -> list[bool]:
+        """Views without a direction count equally, and an average over them not at all."""
+        is_average = [_AVERAGE.fullmatch(name) is not None for name in names]
+        if all(map(is_number, names)):
+            steps, name = np.diff([float(name) for name in names]), self.column("view").name
+            if "angle" in name.lower() and (steps != 1).any():
+                raise self.file.error(
+                    f"its column {name!r} could hold degrees, cosines or numbers of bins, which "
+                    "are weighted differently. Rename it to 'theta [deg]', 'cos_theta' or 'view'."
+                )
+            # ARTIS numbers its average −1. In −1, 0, 1 that is more likely a cosine.
+            is_average[0] = names[0] == "-1" and float(names[-1]) > 1 and float(names[1]) >= 0
+        return [all(is_average) or not one for one in is_average]
+
+    def _directions(self) -> dict[str, Floats]:
+        directions = {}
+        if "cos_theta" in self:
+            directions["cos_theta"] = self.finite("cos_theta")
+        elif "theta" in self:
+            directions["cos_theta"] = np.cos(self._radians("theta", np.pi))
+        if "phi" in self:
+            directions["phi"] = self._radians("phi", 2 * np.pi)
+        return directions
+
+    def _radians(self, role: str, largest: float) -> Floats:
+        angles = self.finite(role)
+        unit = self.unit(role, u.deg if np.abs(angles).max() > 1.01 * largest else u.rad)
+        return np.asarray(unit.to(u.rad, angles))
+
+    def _spellings(self, i: int) -> tuple[list[str], Ints]:
+        """The words in a column of text, and each row's place among them."""
+        used, inverse = distinct(self.values[:, i].astype(int))
+        return [self._words[place].strip() for place in used.tolist()], inverse
+
+    def _parse(self, i: int) -> bool:
+        """Turn a column of text into numbers, if that is what it holds."""
+        found, inverse = self._spellings(i)
+        try:
+            numbers = np.array([to_number(text) for text in found])
+        except ValueError:
+            return False
+        self.values[:, i] = numbers[inverse]
+        return not np.isnan(numbers).all()
+
+
+def _kind(column: Column, first_cell: str) -> int:
+    if column.role == "curve" and column.name not in BESSELL + SDSS and not is_number(first_cell):
+        return TEXT if is_gap(first_cell) else IGNORED  # Another band, or remarks.
+    return IGNORED if column.role is None else TEXT if column.role in _LABELS else NUMBER
