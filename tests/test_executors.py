@@ -67,11 +67,18 @@ def test_results_equal_the_serial_ones_and_a_fault_costs_only_its_rows(executor,
     check(executor, tmp_path)
 
 
+def loopback_only():
+    """mpiexec listens on every interface. Where Linux allows it, this prefix leaves only one."""
+    prefix = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    works = shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0
+    return prefix if works else []
+
+
 def test_the_same_on_an_mpi_pool(tmp_path):
     require(find_spec("mpi4py") and shutil.which("mpiexec"), "needs mpi4py and mpiexec")
     command = ["mpiexec", "-n", "3", sys.executable, "-m", "mpi4py.futures", batch_jobs.__file__]
     done = subprocess.run(
-        [*command, tmp_path],
+        [*loopback_only(), *command, tmp_path],
         env=os.environ | MPI_SETTINGS | {"PYTHONPATH": os.path.dirname(batch_jobs.__file__)},
         capture_output=True,
         text=True,

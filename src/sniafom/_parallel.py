@@ -173,13 +173,3 @@ def _bar(progress: Progress | None) -> Iterator[Callable[[Any], Any]]:
 
     with tqdm(total=progress.total, unit=progress.unit, leave=False) as bar:
         yield lambda item: bar.update(progress.size(item))
-
-
-def run_tasks(func: Any, items: Any, workers: Any, executor: Any) -> list[Any]:
-    """Each item's result or exception, in order."""
-    return run_batch(func, items, lambda item, outcome: outcome, workers, executor).results
-
-
-def progress_bar(show: bool, total: int | None, unit: str) -> Any:
-    """A context whose function advances a bar by a count."""
-    return _bar(Progress(total, unit, int) if show else None)

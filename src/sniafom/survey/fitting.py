@@ -1,7 +1,7 @@
 """SALT2 fits to the light curves of observed supernovae."""
 
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from .._arrays import Bools, Floats, Ints, as_floats
-from .._parallel import chunks, progress_bar, run_tasks
+from .._parallel import Progress, chunks, run_batch
 from .._version import __version__
 from ..bands import Band
-from ..errors import InputError, WorkerError, reason
+from ..errors import InputError, reason
 from ..salt2 import kernels
 from ..salt2.packing import FAILURES, essential_range, pack_bands, pack_training, spans
 from ..salt2.training import (
@@ -113,30 +113,24 @@ def fit_light_curves(
         for key, v in (("z", z), ("mwebv", mwebv))
         if v is not None
     }
-    pieces = chunks(len(batch), _PER_TASK)
+    tasks = (
+        (batch[piece], {key: values[piece] for key, values in overrides.items()})
+        for piece in chunks(len(batch), _PER_TASK)
+    )
 
-    def task(piece: slice) -> tuple[Sequence[Any], dict[str, Floats]]:
-        return batch[piece], {key: values[piece] for key, values in overrides.items()}
+    def keep(task: Any, part: Any) -> dict[str, NDArray[Any]]:
+        return _fit_task(settings, task, reason(part)) if isinstance(part, Exception) else part
 
-    tasks: Any = map(task, pieces) if len(pieces) > 1 else [task(pieces[0])]
-    parts, broken = [], None
-    with progress_bar(progress, len(batch), "SN") as advance:
-        for piece, part in zip(
-            pieces, run_tasks(partial(_fit_task, settings), tasks, workers, executor), strict=True
-        ):
-            if isinstance(part, Exception):
-                broken = part if isinstance(part, BrokenExecutor) else broken
-                part = _fit_task(settings, task(piece), reason(part))
-            parts.append(part)
-            advance(piece.stop - piece.start)
+    bar = Progress(len(batch), "SN", lambda task: len(task[0])) if progress else None
+    done = run_batch(partial(_fit_task, settings), tasks, keep, workers, executor, bar)
+    parts = done.results
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     unnamed = columns["name"] == ""
     if unnamed.any():
         columns["name"] = np.where(unnamed, np.arange(len(batch)).astype(str), columns["name"])
     meta = {**vars(settings), "training": loaded.name, "version": __version__}
     table = Table(columns, meta=meta, copy=False)
-    if broken is not None:
-        raise WorkerError(reason(broken), table) from broken
+    done.raise_if_broken(table)
     return table
 
 

@@ -1,7 +1,7 @@
 """How a wrong assumption about intrinsic scatter biases β and w (Scolnic et al. 2014, §4.1)."""
 
 from collections.abc import Mapping
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import Executor
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._parallel import chunks, progress_bar, run_tasks
-from ..errors import InputError, WorkerError, reason
+from .._parallel import Progress, chunks, run_batch
+from ..errors import InputError, reason
 from ..salt2.training import SHIPPED, is_training_name, load_training
 from .biases import BiasStudy
 from .designs import Survey, as_surveys
@@ -103,16 +103,15 @@ def bias_study(
         (survey, streams[stream], size, seed)
         for (_, stream, survey, size), seed in zip(plan, seeds, strict=True)
     ]
+    bar = Progress(sum(size for *_, size in plan), "SN", lambda task: task[2]) if progress else None
+    done = run_batch(run, tasks, lambda task, part: part, workers, executor, bar)
     parts: dict[tuple[int, int], list[Any]] = {}
     lost: dict[int, Exception] = {}
-    with progress_bar(progress, sum(size for *_, size in plan), "SN") as advance:
-        for (sample, stream, _, size), part in zip(
-            plan, run_tasks(run, tasks, workers, executor), strict=True
-        ):
-            if isinstance(part, Exception):
-                lost.setdefault(sample, part)
-            parts.setdefault((sample, stream), []).append(part)
-            advance(size)
+    for (sample, stream, *_), part in zip(plan, done.results, strict=True):
+        if isinstance(part, Exception):
+            lost.setdefault(sample, part)
+        parts.setdefault((sample, stream), []).append(part)
+    done.results.clear()  # So that each part is freed once it is joined.
     whole = [sample for sample in range(samples) if sample not in lost]
     tables = [
         [join(parts.pop((sample, stream))) for sample in whole] for stream in range(len(streams))
@@ -128,9 +127,7 @@ def bias_study(
         w,
         tuple(f"Sample {sample} was lost: {reason(error)}" for sample, error in lost.items()),
     )
-    for error in lost.values():
-        if isinstance(error, BrokenExecutor):
-            raise WorkerError(reason(error), study if whole else None) from error
+    done.raise_if_broken(study if whole else None)
     if not whole:
         raise lost[0]
     return study
