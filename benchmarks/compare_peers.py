@@ -3,7 +3,7 @@
     pip install ".[benchmark]"
     python benchmarks/compare_peers.py
 
-It needs the validation data, and takes about five minutes. Peers are timed on a subset, after they
+It needs the validation data, and takes about ten minutes. Peers are timed on a subset, after they
 have compiled and built their tables. sniafom's times include all but its one-off compilation.
 """
 
@@ -27,6 +27,16 @@ from fixtures import SHARED
 
 import sniafom
 from sniafom import survey
+
+# Run in its own process, to measure its memory.
+STUDY = """
+import re, time
+from sniafom import survey
+start = time.perf_counter()
+survey.bias_study(rng=0).biases
+elapsed = time.perf_counter() - start
+print(elapsed, *re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read()))
+"""
 
 
 def timed(function, repeats=3):
@@ -57,10 +67,9 @@ def row(task, ours, peer, theirs, target, at_most=False):
     met = ratio <= target if at_most else ratio >= target
     shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
     verdict = f"{'≤' if at_most else '≥'} {target:,g}×" + ("" if met else " (missed)")
-    print(
-        f"| {task} | {duration(ours)} | {peer} | {duration(theirs)} | {shown}× {'as long' if at_most else 'faster'} | {verdict} |",
-        flush=True,
-    )
+    shown += "× as long" if at_most else "× faster"
+    cells = (task, duration(ours), peer, duration(theirs), shown, verdict)
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def peers(tables, n_sncosmo, phase_range):
@@ -80,14 +89,14 @@ def agreement(label, x1, c, results):
             np.nanmedian(np.abs(ours[: len(fitted)] - fitted[:, k]))
             for ours, k in ((x1, 2), (c, 3))
         )
-        yield f"{label} differ from {peer}'s by a median of {x1_off:.2g} in x1 and {c_off:.2g} in c."
+        yield f"{label} differ from {peer}'s by {x1_off:.1g} in x1 and {c_off:.1g} in c (median)."
 
 
 def scoring():
     suite = w.paper_suite(SHARED)
     seconds, ranking = timed(lambda: sniafom.rank(suite), 5)
     n_fits = sum(result.p.size for result in ranking.results)
-    chosen = [r for r in ranking.results if np.isfinite(r.view_fits.xi2[0]).all()][::4]
+    chosen = [r for r in ranking.results if np.isfinite(r.view_fits.xi2[0]).all()][::2]
     results = peers([t for result in chosen for t in w.view_tables(result)], 36, None)
     task = f"`rank`, {n_fits:,} fits, per fit"
     row(task, seconds / n_fits, "saltjax", results["saltjax"][0], 1000)
@@ -114,7 +123,7 @@ def scoring():
     share = peak_memory(lambda: sniafom.rank(suite)) / sum(model.values.nbytes for model in suite)
     x1, c = (np.concatenate([getattr(r.view_fits, key)[0] for r in chosen]) for key in ("x1", "c"))
     return [
-        f"Ranking the suite takes {duration(seconds)}, and extra memory of {share:.1%} of its input.",
+        f"The suite takes {duration(seconds)} to rank, with {share:.1%} extra memory.",
         *agreement("Explosion fits", x1, c, results),
     ]
 
@@ -154,9 +163,7 @@ def surveys():
     ours, curves = timed(lambda: survey.simulate("SDSS", n=10_000, rng=0))
     theirs, _ = timed(w.realize_with_sncosmo(curves[:200], w.dusty_salt2()))
     row("`simulate`, SDSS, per light curve kept", ours / 10_000, "`realize_lcs`", theirs / 200, 20)
-    study = "import time, sniafom.survey as s; t = time.time(); s.bias_study(rng=0).biases; "
-    study += "print(time.time() - t, [line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
-    elapsed, kilobytes = map(float, subprocess.check_output([sys.executable, "-c", study]).split())
+    elapsed, kilobytes = map(float, subprocess.check_output([sys.executable, "-c", STUDY]).split())
     row("`bias_study`, S14's whole study", elapsed, "500 sncosmo fits", 500 * sncosmo, 1, True)
     return [
         *agreement("Survey fits", fits["x1"], fits["c"], results),
@@ -195,17 +202,14 @@ def main():
             f"The validation data are not in {SHARED}. Set SNIAFOM_SHARED to their folder."
         )
     warnings.filterwarnings("ignore", module="saltjax|sncosmo")
-    print(
-        "| Task | sniafom | Against | Its time | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |"
-    )
+    print("| Task | sniafom | Against | Its time | Ratio | Target |", "| --- " * 6 + "|", sep="\n")
     with tempfile.TemporaryDirectory() as scratch:
         notes = [*start_up(scratch), *scoring(), *surveys()]
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("numpy", "numba", "sncosmo", "saltjax", "jax")
     )
-    notes.append(
-        f"{cpuinfo.get_cpu_info()['brand_raw']}, {os.cpu_count()} cores; Python {platform.python_version()}, {packages}."
-    )
+    machine = f"{cpuinfo.get_cpu_info()['brand_raw']}, {os.cpu_count()} cores"
+    notes.append(f"{machine}; Python {platform.python_version()}, {packages}.")
     print("", *(f"- {note}" for note in notes), sep="\n")
 
 

@@ -10,6 +10,7 @@ from astropy.table import Table
 from distortions import distorted, real_models
 
 from sniafom.bands import get_band, zero_point_flux
+from sniafom.salt2 import load_training
 
 SNCOSMO_BANDS = (
     {"U": "bessellux"} | {b: f"bessell{b.lower()}" for b in "BVR"} | {b: f"sdss{b}" for b in "ugr"}
@@ -94,21 +95,32 @@ def paper_suite(shared, seed=0):
 
 
 def view_tables(result, view=0):
-    """One view's twelve fits as a peer takes them: daily points at redshift 0, with small errors."""
-    fits, tables = result.view_fits, []
-    epochs, curves = fits.epochs(), result.light_curves
-    names = [SNCOSMO_BANDS[band] for band in result.recipe.bands]
-    to_ab = [
-        zero_point_flux(get_band(b), curves.systems[curves.bands.index(b)])
-        for b in result.recipe.bands
-    ]
+    """One view's twelve fits as a peer takes them: daily points at redshift 0.
+
+    The errors are the part of our diagonal that a peer's model covariance lacks, so that all solve
+    the same equations, except that a peer's epochs do not move with t0.
+    """
+    fits, curves, training, tables = result.view_fits, result.light_curves, load_training(), []
+    epochs, bands = fits.epochs(), [get_band(band) for band in result.recipe.bands]
+    names = [SNCOSMO_BANDS[band.name] for band in bands]
+    to_ab = [zero_point_flux(b, curves.systems[curves.bands.index(b.name)]) for b in bands]
+    k = np.interp(
+        [band.mean_wavelength for band in bands], training.wavelength, training.dispersion
+    )
     for fit, t0 in enumerate(fits.t0[view]):
-        rows = (epochs.fit == fit) & (epochs.weight[view] > 0)
+        rows = (epochs.fit == fit) & (epochs.weight[view] == 1)
         band = epochs.band[rows]
-        flux = epochs.flux[view, rows] * np.take(to_ab, band) * 1e-8
-        columns = {"time": t0 + epochs.phase[rows], "band": np.take(names, band), "flux": flux}
-        constant = {"fluxerr": 1e-3 * flux.max(), "zp": -20.0, "zpsys": "ab"}
-        columns |= {key: np.full(flux.size, value) for key, value in constant.items()}
+        flux, salt2 = (
+            values[view, rows] * np.take(to_ab, band) for values in (epochs.flux, epochs.salt2)
+        )
+        columns = {
+            "time": t0 + epochs.phase[rows],
+            "band": np.take(names, band),
+            "flux": flux,
+            "fluxerr": np.hypot(k[band] * salt2, 1e-4 * flux.max()),
+            "zp": np.zeros(flux.size),
+            "zpsys": ["ab"] * flux.size,
+        }
         tables.append(Table(columns, meta={"z": 0.0, "mwebv": 0.0, "t0": t0}))
     return tables
 
