@@ -18,7 +18,6 @@ from numba.core import caching, compiler, serialize
 
 from ._files import atomic_path
 from ._version import __version__
-from .errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,7 +29,7 @@ class _KernelCache(caching.NullCache):
 
     numba's own cache numbers its files in a shared index. Two processes that compile at once, for
     different types or CPUs, can take the same number and so run each other's code, and a damaged
-    file or a full disk raises. Here the worst case is one more compilation.
+    file or a full disk raises. Here any failure costs only one more compilation.
     """
 
     def __init__(self, func: Any) -> None:
@@ -54,7 +53,7 @@ class _KernelCache(caching.NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
         for path in self._paths(sig, target_context.codegen()):
-            with suppress(OSError):
+            with suppress(Exception):
                 stored = path.read_bytes()
                 seal, code = stored[:_SEAL_SIZE], stored[_SEAL_SIZE:]
                 if seal == self._seal(path, code):
@@ -64,10 +63,10 @@ class _KernelCache(caching.NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # It holds addresses of this process.
             return
-        code = serialize.dumps(cres._reduce())
         for path in self._paths(sig, cres.codegen):
-            with suppress(OSError, InputError):
+            with suppress(Exception):
                 path.parent.mkdir(parents=True, exist_ok=True)
+                code = serialize.dumps(cres._reduce())
                 with atomic_path(path) as temporary:
                     temporary.write_bytes(self._seal(path, code) + code)
                 return

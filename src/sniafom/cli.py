@@ -65,7 +65,8 @@ def _score(args: argparse.Namespace) -> int:
             raise InputError(f"{output} is also an input. Choose another name for the output.")
     if args.output:
         table_writer(args.output)
-    if args.report:
+    report = sniafom.plot.report if args.report else None
+    if report:
         from .plot.document import check_name
 
         check_name(args.report)
@@ -88,8 +89,8 @@ def _score(args: argparse.Namespace) -> int:
         print(text.encode(encoding, "replace").decode(encoding), flush=True)
     except BrokenPipeError:  # The reader, such as head, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    if args.report:
-        sniafom.plot.report(ranking, args.report)
+    if report:
+        report(ranking, args.report)
     return status
 
 
