@@ -5,6 +5,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 import sncosmo
+from distortions import real_models
 from scipy.integrate import quad
 from truth import bandpass, small_model, variant
 
@@ -44,6 +45,17 @@ def test_shipped_bands_agree_with_sncosmo_on_the_same_curves():
 @pytest.mark.parametrize("system", ["ab", "vega", "bd17"])
 def test_agrees_with_sncosmos_own_curves_and_standards(shared, system):
     assert_agrees_with_sncosmo(SNCOSMO_NAMES | {band: f"sdss{band}" for band in "ugri"}, system)
+
+
+def test_agrees_with_sncosmo_on_real_spectra(shared):
+    for model in real_models(shared)[8:]:
+        # sncosmo draws a cubic between samples, so give both the same lines on a fine grid.
+        fine = np.arange(2900.0, 9300)
+        flux = [np.interp(fine, model.wavelength, spectrum) for spectrum in model.flux[0]]
+        source = sncosmo.TimeSeriesSource(model.time, fine, np.array(flux))
+        for band, ours in sniafom.light_curves(model, "UBVRI").magnitudes.items():
+            theirs = source.bandmag(SNCOSMO_NAMES[band], "vega", model.time)
+            assert np.abs(ours[0] - theirs).max() < 0.001
 
 
 def test_shipped_vega_is_within_its_stated_distance_of_sncosmos():

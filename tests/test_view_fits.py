@@ -1,6 +1,7 @@
 import gzip
 from pathlib import Path
 
+import astropy.units as u
 import numpy as np
 import pytest
 import sncosmo
@@ -188,6 +189,33 @@ def test_a_model_must_cover_maximum(rows):
 def test_a_wrong_scale_names_the_likely_mistake(factor, hint):
     with pytest.raises(UnscorableError, match=hint):
         sniafom.evaluate(variant(small_model(), small_model().flux * factor))
+
+
+def test_a_long_gap_is_not_bridged():
+    model = small_model()
+    early = model.time <= 15
+
+    def score(rows):
+        return sniafom.evaluate(variant(model, model.flux[:, rows], model.time[rows]))
+
+    gapped = score(early | (model.time > 43))
+    assert (
+        gapped.coverage == pytest.approx(score(early).coverage, abs=0.03) and gapped.coverage < 0.8
+    )
+    with pytest.raises(UnscorableError, match="no epoch from 3 to 30 d"):
+        score((model.time <= 3) | (model.time >= 30))
+
+
+def test_times_in_seconds_are_not_scored_as_days():
+    with pytest.raises(UnscorableError, match="give time its astropy unit"):
+        sniafom.evaluate(variant(small_model(), time=small_model().time * 86400))
+
+
+def test_ab_quantities_are_not_taken_as_vega():
+    model = small_model()
+    magnitudes = sniafom.light_curves(model, system="ab").magnitudes
+    curves = sniafom.LightCurves(model.time, {band: m * u.ABmag for band, m in magnitudes.items()})
+    assert sniafom.evaluate(curves).f == pytest.approx(sniafom.evaluate(model).f, abs=1e-4)
 
 
 def test_wavelengths_in_the_wrong_unit():

@@ -24,7 +24,8 @@ class LightCurves(Model):
         Absolute magnitudes; NaN or a mask marks a gap. ``U B V R I`` are Bessell bands and
         ``u g r i z`` are SDSS bands. Other names are looked up in sncosmo if a fit needs them.
     system : str or mapping of band name to str, optional
-        Magnitude system. By default AB for SDSS bands and Vega for all others.
+        Magnitude system. By default AB for SDSS bands and Vega for all others. A Quantity in
+        ``ABmag`` is always AB.
     weights, name, cos_theta, phi, explosion_time : optional
         As for `Spectra`.
 
@@ -67,7 +68,13 @@ class LightCurves(Model):
                 )
         with np.errstate(over="ignore"):
             flux = 10 ** (-0.4 * np.stack(list(columns.values()), axis=1)[:, :, order])
-        self._set_flux(flux, tuple(columns), _systems(tuple(columns), system))
+        systems = [
+            "ab" if getattr(values, "unit", None) == u.ABmag else named
+            for (_, values), named in zip(
+                magnitudes.items(), _systems(tuple(columns), system), strict=True
+            )
+        ]
+        self._set_flux(flux, tuple(columns), tuple(systems))
         super().__init__(
             days,
             n_views,

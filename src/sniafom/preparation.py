@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Floats
+from ._arrays import Bools, Floats
 from .bands import get_band
 from .curves import LightCurves
 from .errors import UnscorableError
 from .photometry import light_curves, outside_spectra, peak_epochs
 from .recipe import Recipe
+from .salt2.kernels import LONGEST_GAP
 from .spectra import Spectra
 
 NEEDED_PHASES = (-2.0, 10.0)
@@ -63,6 +64,8 @@ def prepare(
             if dark[view, row]
             else _too_short(curves, row, reference, t_peak[view], first[view, row], last[view, row])
         )
+    if not known.all() or np.diff(time).max(initial=0) > LONGEST_GAP:
+        _mark_gaps(by_band, curves, known, t_peak)
     for i, bands in enumerate(recipe.band_sets):
         for band in reversed(bands):
             if band in curves.bands:
@@ -134,6 +137,18 @@ def _too_short(
         f"{curves.bands[reference]} brightest at {t_peak:.4g} d, but a fit needs "
         f"{-NEEDED_PHASES[0]:g} d before maximum and {NEEDED_PHASES[1]:g} d after"
     )
+
+
+def _mark_gaps(by_band: NDArray[Any], curves: LightCurves, known: Bools, t_peak: Floats) -> None:
+    """Give a reason to each (view, band) that has a long gap in the phases that a fit needs."""
+    start = np.fmax.accumulate(np.where(known, curves.time, np.nan), axis=2)[:, :, :-1]
+    end, (first, last) = curves.time[1:], np.add.outer(NEEDED_PHASES, t_peak)[:, :, None, None]
+    gaps = known[:, :, 1:] & (end - start > LONGEST_GAP) & (end > first) & (start < last)
+    for view, row, i in np.argwhere(gaps):
+        by_band[view, row] = (
+            f"band {curves.bands[row]} has no epoch from {start[view, row, i]:.6g} to "
+            f"{end[i]:.6g} d, around maximum (if these are not days, give time its astropy unit)"
+        )
 
 
 def _implausible(band: str, magnitude: float) -> str:

@@ -1,12 +1,13 @@
 """Score one model."""
 
-import os
 from typing import Any
 
 from ._files import PathLike
+from .curves import LightCurves
 from .population import Population, as_population
 from .recipe import Recipe
 from .result import Result
+from .spectra import Spectra
 from .view_fits import fit_salt2
 
 
@@ -23,7 +24,7 @@ def evaluate(
 
     Parameters
     ----------
-    model : Spectra, LightCurves or path
+    model : Spectra, LightCurves, or anything that `read` takes
     recipe : Recipe or str
         ``"default"``, ``"diemer2013"`` or your own. Scores compare only within one recipe.
     population : Population, preset name or path, optional
@@ -43,7 +44,7 @@ def evaluate(
     0.97
     """
     population = as_population(population)
-    if isinstance(model, str | os.PathLike):
+    if not isinstance(model, Spectra | LightCurves):
         from .io import read
 
         model = read(model)

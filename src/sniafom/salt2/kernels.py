@@ -30,6 +30,8 @@ _LN_PER_MAG = 0.4 * math.log(10)
 CONVERGED, UNSETTLED, RAN_AWAY, UNCONSTRAINED, TOO_FEW, BAD_COVARIANCE, _RUNNING = range(7)
 MAX_X1, MAX_C, MAX_T0_SHIFT = 15.0, 3.0, 15.0
 MAX_STEPS = 200
+LONGEST_GAP = 20.000001
+"""Days without an epoch beyond which a light curve is not known, and gets no weight."""
 _STEP_LIMITS = (1.0, 0.1, 0.5, 0.1)  # In t0, ln x0, x1 and c.
 _TOLERANCE = 1e-5  # Of the limits.
 _NEAR, _MIXED_STEPS = 0.3, 40
@@ -477,6 +479,9 @@ def _sample(
         dt = t - spline[j, 0]
         terms[5, i] = spline[j, 1] + dt * (spline[j, 2] + dt * (spline[j, 3] + dt * spline[j, 4]))
         terms[6, i] = min(t - first, 1.0) * min(last - t, 1.0)
+        width = spline[j + 1, 0] - spline[j, 0]
+        if width > LONGEST_GAP:
+            terms[6, i] *= max(1 - min(dt, width - dt), 0.0)
 
 
 @kernel

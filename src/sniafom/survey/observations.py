@@ -29,7 +29,7 @@ COLUMN_SPELLINGS = {
 _COVARIANCE = ("fluxcov", "cov", "covar", "covariance", "covmat")
 # What is known of a supernova: the names it may have, and its value when it is not given.
 _PROPERTIES: dict[str, tuple[tuple[str, ...], Any]] = {
-    "name": (("name", "snid", "sn", "id"), ""),
+    "name": (("name", "snid"), ""),
     "survey": (("survey",), ""),
     "z": (("z", "z_helio", "zhel", "redshift_helio", "redshift"), math.nan),
     "z_cmb": (("z_cmb", "zcmb", "redshift_cmb", "redshift_final"), math.nan),
