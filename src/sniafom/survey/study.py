@@ -44,7 +44,7 @@ def bias_study(
     """Simulate, fit, cut, correct for Malmquist bias, standardise and fit w, over many samples.
 
     The defaults are the study of Scolnic et al. (2014). The cuts are those of `apply_cuts`, with
-    |x1| < 3 and |c| < 0.3.
+    ``|x1| < 3`` and ``|c| < 0.3``.
 
     Parameters
     ----------
