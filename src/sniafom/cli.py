@@ -4,8 +4,9 @@ import argparse
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import sniafom
 
@@ -113,6 +114,14 @@ def run() -> NoReturn:
         ending = signal.Signals(number)
         raise KeyboardInterrupt
 
+    def repeat_lost_interrupt(lost: Any) -> None:
+        # While numba compiles, an interrupt can land in a C callback, which drops it.
+        if lost.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, os.kill, (os.getpid(), ending)).start()
+        else:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = repeat_lost_interrupt
     signal.signal(signal.SIGTERM, interrupt)
     try:
         sys.exit(main())
