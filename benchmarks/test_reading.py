@@ -1,12 +1,16 @@
 """Reading against a bare parse; the targets are 1.2× numpy.loadtxt and 1.5× h5py."""
 
+import functools
 import gzip
+import tarfile
 
 import h5py
 import numpy as np
 import pytest
+import sncosmo
 
 import sniafom
+from sniafom import survey
 
 TEXTS = {
     "standart": "standart/toy06/spectra_toy06_sedona.txt.gz",
@@ -33,6 +37,47 @@ def test_text(benchmark, shared, tmp_path, format, storage, reader):
         assert benchmark(np.loadtxt, path).size > 1000
     else:
         assert benchmark(sniafom.read, path, stated).time.size > 40
+
+
+@pytest.mark.parametrize("reader", ["sniafom", "loadtxt"])
+def test_long_table(benchmark, tmp_path, reader):
+    benchmark.group = "reading: long table with band names"
+    rng, path = np.random.default_rng(0), tmp_path / "long.txt"
+    rows = (
+        f"{epoch / 2} {band} {rng.normal(-18):.4f} {view}\n"
+        for view in range(100)
+        for band in "UBVRIugriz"
+        for epoch in range(100)
+    )
+    path.write_text("time band mag view\n" + "".join(rows))
+    if reader == "loadtxt":
+        assert benchmark(np.loadtxt, path, "f8,U8,f8,i8", skiprows=1).size == 100_000
+    else:
+        assert benchmark(sniafom.read, path).flux.size == 100_000
+
+
+@pytest.mark.parametrize("reader", ["sniafom", "sncosmo"])
+@pytest.mark.parametrize("format", ["snana", "snfit"])
+def test_observed_light_curves(benchmark, shared, tmp_path, format, reader):
+    """sncosmo only parses; sniafom also loads the bands and applies the calibration."""
+    benchmark.group = f"reading: observed light curves, {format}"
+    release = "snana" if format == "snana" else "jla"
+    for part in ("lightcurves", "calibration"):
+        with tarfile.open(shared / "surveys" / f"{release}_{part}.tar.gz") as archive:
+            archive.extractall(tmp_path, filter="data")
+    if format == "snana":
+        paths = sorted(tmp_path.glob("snana_lightcurves/CfA3_DJ20/*.[dD][aA][tT]"))
+        calibration = tmp_path / "snana_calibration/kcor_PS1_CFA_COMBINED_v6_1.fits"
+        peer = functools.partial(sncosmo.read_snana_ascii, default_tablename="OBS")
+    else:
+        paths = sorted(tmp_path.glob("jla_lightcurves/lc-*"))
+        calibration = tmp_path / "jla_calibration"
+        peer = functools.partial(sncosmo.read_lc, format="salt2", read_covmat=True)
+    readers = {
+        "sniafom": lambda: survey.read_light_curves(paths, calibration=calibration),
+        "sncosmo": lambda: [peer(str(path)) for path in paths],
+    }
+    assert len(benchmark.pedantic(readers[reader], rounds=3, warmup_rounds=1)) == len(paths) > 100
 
 
 @pytest.mark.parametrize("reader", ["sniafom", "h5py"])

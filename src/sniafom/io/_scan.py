@@ -172,7 +172,7 @@ def _look_up(
     size, key = np.int64(last - first), 0
     for k in range(size):
         spelled[length + k] = codes[first + np.uint64(k)]
-        key = 31 * key + spelled[length + k]
+        key = 31 * key + int(spelled[length + k])
     spelled[length + size] = _NEWLINE
     for probe in range(4):  # A word that finds no slot is merely spelled out each time.
         slot = (key + probe) & (_SLOTS - 1)

@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from ..bands import BESSELL, SDSS, canonical_name
+from .ecsv import ecsv_header
 from .lines import Line
 from .text import TextFile
 from .units import is_row_of_units, is_unit_word
@@ -178,22 +179,12 @@ def _complete(file: TextFile, header: Header, position: int) -> Header:
                 old._replace(unit=old.unit or cell.strip("[]()-") or None)
                 for old, cell in zip(header.columns, cells, strict=True)
             ]
-    if file.preamble[0].text.lstrip().startswith("%ECSV"):
-        _add_ecsv(file, header, file.preamble[:position])
-    return header
-
-
-def _add_ecsv(file: TextFile, header: Header, comments: list[Line]) -> None:
-    from astropy.table import meta
-
-    try:
-        described = meta.get_header_from_yaml([line.text for line in comments[1:]])
+    if described := ecsv_header(file):
+        if len(described.units) != width:
+            raise file.error("its ECSV header lists other columns.", file.preamble[0])
+        header.meta = described.meta
         header.columns = [
-            old._replace(unit=entry["unit"]) if isinstance(entry.get("unit"), str) else old
-            for old, entry in zip(header.columns, described["datatype"], strict=True)
+            old._replace(unit=unit or old.unit)
+            for old, unit in zip(header.columns, described.units, strict=True)
         ]
-        header.meta = dict(described.get("meta", {}))
-    except (meta.YamlParseError, ValueError, TypeError, KeyError, AttributeError):
-        raise file.error(
-            "its ECSV header is damaged or lists other columns.", comments[0]
-        ) from None
+    return header

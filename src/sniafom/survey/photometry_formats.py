@@ -17,6 +17,7 @@ from astropy.table import Table
 
 from .._arrays import Floats, as_floats
 from ..errors import ReadError
+from ..io.ecsv import is_ecsv
 from ..io.lines import Block, Line, all_lines, data_lines
 from ..io.text import FITS, TextFile, find, plain_name
 from .calibration import FITS_FAILURES
@@ -60,8 +61,7 @@ def parse(path: Path, max_values: int) -> list[RawCurve]:
                 raise
             except (*FITS_FAILURES, RecursionError) as error:
                 raise file.error(f"it is damaged, or not a light curve ({error}).") from None
-        first = file.preamble[0].text.strip() if file.preamble else ""
-        if first.startswith("%ECSV"):
+        if is_ecsv(file):
             return [_ecsv(file)]
         blocks = list(file.blocks())
         is_snana = any(_VARLIST.search(block.text) for block in blocks)

@@ -1,7 +1,6 @@
 """Read published tables of SALT2 parameters, undoing each release's conventions."""
 
 import functools
-import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from .._arrays import Bools, Floats
 from .._files import PathLike
 from ..errors import InputError
+from ..io.ecsv import ecsv_header
 from ..io.grids import distinct
 from ..io.lines import Line
 from ..io.text import TextFile
@@ -259,15 +259,7 @@ def _from_snls3(columns: Columns) -> dict[str, Any]:
 
 def _saved_settings(file: TextFile) -> dict[str, Any]:
     """The release's settings, if the file is a sample that was saved as ECSV."""
-    if not file.preamble or not file.preamble[0].text.strip().startswith("%ECSV"):
-        return {}
-    from astropy.table.meta import YamlParseError, get_header_from_yaml
-
-    comments = itertools.takewhile(lambda line: line.is_comment, file.preamble[1:])
-    try:
-        meta = dict(get_header_from_yaml([line.text[1:] for line in comments]).get("meta", {}))
-    except (YamlParseError, AttributeError, TypeError, ValueError):
-        raise file.error("its ECSV header is damaged. Save the table again.") from None
+    meta = header.meta if (header := ecsv_header(file)) else {}
     return {key: meta[key] for key in ("release", "velocity_error", "lensing") if key in meta}
 
 
