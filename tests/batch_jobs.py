@@ -75,9 +75,19 @@ def study(**options):
 
 
 def assert_same(table, expected):
+    """Equal but for rounding: a kernel just compiled and its cached copy may order sums apart."""
     assert table.colnames == expected.colnames
     for key in table.colnames:
-        np.testing.assert_array_equal(table[key], expected[key], key)
+        if table[key].dtype.kind == "f":
+            scale = np.abs(np.nan_to_num(expected[key], posinf=0)).max()
+            np.testing.assert_allclose(table[key], expected[key], 0, 1e-9 * scale, err_msg=key)
+        else:
+            np.testing.assert_array_equal(table[key], expected[key], key)
+
+
+def assert_same_samples(study, expected, kept):
+    for sample, i in zip(study.samples["milky-way"], kept, strict=True):
+        assert_same(sample, expected.samples["milky-way"][i])
 
 
 def check_ranking(executor, folder):
@@ -87,7 +97,9 @@ def check_ranking(executor, folder):
     serial, watched = sniafom.rank(models, workers=1), Watched(executor)
     ranking = sniafom.rank(models, executor=watched)
     assert_same(ranking, serial)
-    assert ranking.results == serial.results and ranking["rank"].count() == 5
+    assert ranking["rank"].count() == 5
+    for result, expected in zip(ranking.results[:5], serial.results[:5], strict=True):
+        assert_same(result.fits, expected.fits)
     assert max(watched.sizes[:3]) < paths[0].stat().st_size  # The workers read the files.
 
     recipe = sniafom.Recipe(own_training())
@@ -129,14 +141,11 @@ def check_fits(executor, folder):
 def check_study(executor, folder):
     for training in (own_training(), "salt2.4"):
         serial = study(training=training, workers=1)
-        assert_same(study(training=training, executor=executor).biases, serial.biases)
+        assert_same_samples(study(training=training, executor=executor), serial, [0, 1, 2])
 
     faulty = study(executor=Watched(executor, fail, at=1))
     assert faulty.problems == ("Sample 1 was lost: ZeroDivisionError: on purpose",)
-    for kept, expected in zip(
-        faulty.samples["milky-way"], serial.samples["milky-way"][::2], strict=True
-    ):
-        assert_same(kept, expected)
+    assert_same_samples(faulty, serial, [0, 2])
 
 
 CHECKS = (check_ranking, check_relative_paths, check_fits, check_study)

@@ -92,7 +92,7 @@ def test_a_dying_worker_leaves_the_finished_models(kind, tmp_path):
     paths = write_models(tmp_path, 3)
     with start(kind) as executor:
         ranking = partial_of(partial(sniafom.rank, paths), executor)
-    assert ranking.results == [*sniafom.rank(paths[:2]).results, None]
+    assert_same(ranking[:2], sniafom.rank(paths[:2]))
     assert ranking["status"][2].startswith("not scored")
 
 
@@ -102,9 +102,7 @@ def test_a_dying_worker_leaves_the_finished_fits_and_samples():
     assert_same(fits[:800], survey.fit_light_curves(supernovae()[:800]))
     assert all(status.startswith("BrokenProcessPool") for status in fits["status"][800:])
     with start("fork") as executor:
-        samples = partial_of(study, executor).samples["milky-way"]
-    for kept, expected in zip(samples, study().samples["milky-way"][:2], strict=True):
-        assert_same(kept, expected)
+        batch_jobs.assert_same_samples(partial_of(study, executor), study(), [0, 1])
 
 
 def test_a_model_that_cannot_be_sent_costs_only_its_row():

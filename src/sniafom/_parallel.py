@@ -1,5 +1,6 @@
 """Run independent tasks on threads, or on the caller's executor."""
 
+import concurrent.futures
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
@@ -14,9 +15,9 @@ from .errors import InputError, WorkerError, reason
 T = TypeVar("T")
 R = TypeVar("R")
 
-_QUEUED_PER_WORKER = 4
+_QUEUED_PER_WORKER = 2
 # Where an executor does not say how many workers it has, keep a large cluster busy.
-_ASSUMED_WORKERS = 256
+_ASSUMED_WORKERS = 512
 
 
 def thread_count(workers: int | None) -> int:
@@ -160,8 +161,11 @@ def _run_on(
         while queued:
             yield next_ended()
     finally:
-        for waiting in queued:
-            waiting.cancel()
+        # Python 3.11's process pool hangs if Ctrl-C kills a worker while a task is cancelled.
+        # It has already sent so short a queue to its workers anyway.
+        if queued and not isinstance(executor, concurrent.futures.ProcessPoolExecutor):
+            for waiting in queued:
+                waiting.cancel()
 
 
 @contextmanager

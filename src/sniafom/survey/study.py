@@ -98,7 +98,9 @@ def bias_study(
         for survey in surveys
         for piece in chunks(n, SUPERNOVAE_PER_TASK)
     ]
-    seeds = np.random.default_rng(rng).spawn(len(plan))
+    # Seeds, not generators: before numpy 2, a pickled generator spawns unseeded children.
+    root: Any = np.random.default_rng(rng).bit_generator.seed_seq
+    seeds = root.spawn(len(plan))
     tasks = [
         (survey, streams[stream], size, seed)
         for (_, stream, survey, size), seed in zip(plan, seeds, strict=True)
