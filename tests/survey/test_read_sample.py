@@ -92,6 +92,14 @@ def test_a_saved_sample_is_not_corrected_twice(read, tmp_path, name):
     assert again.meta == table.meta or name.endswith(".csv")
 
 
+def test_saved_light_curve_fits_are_a_sample(tmp_path):
+    fits = survey.fit_light_curves(survey.simulate("SDSS", n=5, rng=0))
+    fits.write(tmp_path / "fits.ecsv")
+    again = survey.read_sample(tmp_path / "fits.ecsv")
+    for name in ("name", "mB", "cov_x1_c", "status"):
+        assert list(again[name]) == list(fits[name])
+
+
 def test_hosts_from_a_second_file(read, tmp_path):
     hosts = write(
         tmp_path, "hosts.txt", "VARNAMES: CID HOSTGAL_sSFR\nSN: 2001E1 -110\nSN: 007 -99\n"

@@ -17,7 +17,8 @@ _ERRORS = r"N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?"
 _SPREADSHEET_ERROR = re.compile(f"#(?:{_ERRORS})")
 _COMMENT = re.compile(f'"?#(?!{_ERRORS})')
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_QUOTED = re.compile(r'"[^"]*"')
+# Text in quotes, and an array as ECSV writes one: their commas do not separate cells.
+_QUOTED = re.compile(r'"[^"]*"|(?<= )\[[^\s"]*\](?!\S)')
 _WORD = re.compile(r'"[^"]*"|[\[(]\S*|\S+(?: (?:\[[^\[\]]*\]|\([^()]*\))(?!\S))?')
 _FILLER = " \t\xa0,;|\x1a"
 _DIGITS = re.compile(r"[-+]?\d+(?:\.(\d*))?(?:[eEdD][-+]?(\d+))?")
@@ -36,7 +37,7 @@ class Line(NamedTuple):
     def cells(self, width: int | None = None) -> list[str]:
         """Split at the separator that the line uses; ``width`` settles what tabs leave open."""
         text = _COMMENT.split(self.text, 1)[0] if "#" in self.text else self.text
-        bare = _QUOTED.sub("", text) if '"' in text else text
+        bare = _QUOTED.sub("", text) if '"' in text or "[" in text else text
         separator = _separator(bare)
         if separator in (None, "\t"):
             if "[" in text or "(" in text or '"' in text:

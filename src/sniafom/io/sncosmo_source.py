@@ -18,7 +18,8 @@ def name_of(source: Any) -> str:
     sncosmo = sys.modules.get("sncosmo")
     if sncosmo is None or not isinstance(source, sncosmo.Source | sncosmo.Model):
         raise InputError(
-            f"Cannot read a {type(source).__name__}. Give a path, or an sncosmo Source or Model."
+            f"Cannot read a {type(source).__name__}. Give a path, or an sncosmo Source or Model. "
+            "Put arrays in sniafom.Spectra or sniafom.LightCurves."
         )
     return str(getattr(source, "source", source).name or "sncosmo source")
 

@@ -71,11 +71,7 @@ class BiasStudy:
         """SALT2mu on one sample after its Malmquist correction, with any options of `salt2mu`."""
         table = self._rows(self.samples[model][sample], survey)
         if self.corrections is not None:
-            mB = np.array(table["mB"])
-            for name, trend in self._malmquist(self.corrections[model][sample], survey).items():
-                rows = np.asarray(table["survey"]) == name
-                mB[rows] -= trend(np.clip(table["z"][rows], *trend.domain))
-            table.replace_column("mB", mB)
+            table = _corrected(table, self._malmquist(self.corrections[model][sample], survey))
         return self._standardise(table, **options)
 
     def cosmology_fit(self, fit: HubbleFit) -> CosmologyFit:
@@ -138,18 +134,25 @@ class BiasStudy:
     def _rows(self, sample: Table, survey: str) -> Table:
         if survey != ALL and survey not in (names := [one.name for one in self.surveys]):
             raise InputError(f"survey must be '{ALL}' or one of {names}, got {survey!r}.")
-        return sample.copy(copy_data=False) if survey == ALL else sample[sample["survey"] == survey]
+        return sample if survey == ALL else sample[sample["survey"] == survey]
 
     def _malmquist(self, sample: Table, survey: str) -> dict[str, Polynomial]:
         """Each survey's mean error in distance against redshift, under the same analysis."""
         if (id(sample), survey) not in self._trends:
-            fit = self._standardise(self._rows(sample, survey))
-            offsets, weight = self._offsets(fit), 1 / fit.mu_err
-            self._trends[id(sample), survey] = {
-                name: Polynomial.fit(fit.z[rows], offsets[rows], _CORRECTION_DEGREE, w=weight[rows])
-                for name in (one.name for one in self.surveys)
-                if (rows := fit.survey == name).any()
-            }
+            table, trends = self._rows(sample, survey), dict[str, Polynomial]()
+            # Correcting a sample moves its β, so measure the trend again with the β that results.
+            for _ in range(2):
+                corrected = _corrected(table, trends)
+                fit = self._standardise(corrected)
+                offsets = self._offsets(fit) + np.asarray(table["mB"] - corrected["mB"])[fit.used]
+                trends = {
+                    name: Polynomial.fit(
+                        fit.z[rows], offsets[rows], _CORRECTION_DEGREE, w=1 / fit.mu_err[rows]
+                    )
+                    for name in (one.name for one in self.surveys)
+                    if (rows := fit.survey == name).any()
+                }
+            self._trends[id(sample), survey] = trends
         return self._trends[id(sample), survey]
 
     def _standardise(self, sample: Table, **options: Any) -> HubbleFit:
@@ -172,6 +175,16 @@ class BiasStudy:
     def __repr__(self) -> str:
         lines = self.biases.pformat(max_lines=-1, max_width=-1)
         return "\n".join([*lines, *self.problems])
+
+
+def _corrected(sample: Table, trends: dict[str, Polynomial]) -> Table:
+    """A sample with each survey's trend taken off mB."""
+    table, mB, z = sample.copy(copy_data=False), np.array(sample["mB"]), np.asarray(sample["z"])
+    for name, trend in trends.items():
+        rows = np.asarray(sample["survey"]) == name
+        mB[rows] -= trend(z[rows].clip(*trend.domain))
+    table.replace_column("mB", mB)
+    return table
 
 
 def _simulated_scatter(sample: Table) -> Floats:

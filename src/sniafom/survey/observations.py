@@ -26,7 +26,7 @@ COLUMN_SPELLINGS = {
     "band": ("band", "bandpass", "filter", "flt"),
     "zpsys": ("zpsys", "zpmagsys", "magsys"),
 }
-_COVARIANCE = ("fluxcov", "cov", "covar", "covariance", "covmat")
+COVARIANCE_SPELLINGS = ("fluxcov", "cov", "covar", "covariance", "covmat")
 # What is known of a supernova: the names it may have, and its value when it is not given.
 _PROPERTIES: dict[str, tuple[tuple[str, ...], Any]] = {
     "name": (("name", "snid"), ""),
@@ -212,7 +212,7 @@ def _find(present: tuple[Any, ...], wanted: tuple[tuple[str, ...], ...]) -> tupl
     return tuple(next((lower[a] for a in aliases if a in lower), None) for aliases in wanted)
 
 
-_COLUMN_ALIASES = (*COLUMN_SPELLINGS.values(), _COVARIANCE)
+_COLUMN_ALIASES = (*COLUMN_SPELLINGS.values(), COVARIANCE_SPELLINGS)
 _PROPERTY_ALIASES = tuple(aliases for aliases, _ in _PROPERTIES.values())
 _DEFAULTS = tuple(default for _, default in _PROPERTIES.values())
 

@@ -21,7 +21,7 @@ from ..io.ecsv import is_ecsv
 from ..io.lines import Block, Line, all_lines, data_lines
 from ..io.text import FITS, TextFile, find, plain_name
 from .calibration import FITS_FAILURES
-from .observations import COLUMN_SPELLINGS
+from .observations import COLUMN_SPELLINGS, COVARIANCE_SPELLINGS
 from .text_tables import INDENT, TextTable, find_header, header_cells, runs
 
 # SNANA's ZEROPT is the image's zero point, not FLUXCAL's.
@@ -31,7 +31,6 @@ _SNANA_SPELLINGS = {
     "flux": ("fluxcal",),
     "fluxerr": ("fluxcalerr",),
 }
-_COVARIANCE = ("fluxcov", "cov", "covar", "covariance", "covmat")
 _TEXT = ("band", "zpsys")
 _KNOWN = frozenset(itertools.chain(*COLUMN_SPELLINGS.values()))
 _SNANA_ENTRY = re.compile(r"(?<!\S)([A-Za-z]\w*):[ \t]*([^\s:]+)(?!\S)")
@@ -168,7 +167,7 @@ def _array_columns(
     named = {str(name).lower(): values for name, values in data.items()}
     _check_columns(file, named, wanted)
     columns = {}
-    for name, spellings in {**wanted, "fluxcov": _COVARIANCE}.items():
+    for name, spellings in {**wanted, "fluxcov": COVARIANCE_SPELLINGS}.items():
         values = next((named[word] for word in spellings if word in named), None)
         if name in _TEXT:
             columns[name] = np.char.strip(np.asarray(values).astype(str))
