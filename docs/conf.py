@@ -16,3 +16,13 @@ napoleon_google_docstring = False
 napoleon_use_ivar = True
 exclude_patterns = ["_build"]
 html_theme_options = {"page_width": "1150px"}
+
+
+def keep_colons_from_napoleon(app, what, name, obj, options, lines):
+    """It would take all that stands before a property's first colon for its type."""
+    if what == "property" and lines:
+        lines[0] = lines[0].replace(": ", " — ")
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", keep_colons_from_napoleon, priority=400)
