@@ -71,6 +71,11 @@ def test_models_of_one_name_are_told_apart():
     assert sorted(sniafom.rank([dimmed(1, "a")] * 2)["model"]) == ["a (1)", "a (2)"]
 
 
+def test_a_mapping_names_its_models():
+    ranking = sniafom.rank({"dim": dimmed(0.6, "a"), 7: dimmed(1, "b")})
+    assert list(ranking["model"]) == ["7", "dim"]
+
+
 def test_a_mistake_in_the_call_raises_once():
     for arguments in ({"recipe": "typo"}, {"format": "typo"}, {"compare": "typo"}, {"workers": 0}):
         with pytest.raises(InputError):

@@ -1,3 +1,4 @@
+from . import errors as errors
 from . import io as io
 from . import plot as plot
 from . import survey as survey

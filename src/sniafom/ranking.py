@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Sized
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,7 +50,7 @@ def rank(
     ----------
     models : iterable of Spectra, LightCurves, paths or Results
         Files are read by the workers, and only their light curves are kept. Results are not
-        fitted again.
+        fitted again. The keys of a mapping name its models in the table.
     recipe, population, workers : optional
         As for `evaluate`. The first two default to those of the Results, if there are any.
     executor : concurrent.futures.Executor, optional
@@ -71,6 +71,8 @@ def rank(
     """
     if isinstance(models, str | os.PathLike | Model | Result):
         models = [models]
+    names = list(map(str, models)) if isinstance(models, Mapping) else []
+    models = list(models.values()) if isinstance(models, Mapping) else models
     if compare not in COMPARISONS:
         raise InputError(f"compare must be one of {list(COMPARISONS)}, got {compare!r}.")
     check_options(**read_options)
@@ -89,6 +91,8 @@ def rank(
         raise InputError(
             "There are no models to rank. Check the list, or the pattern that made it."
         )
+    for name, found in zip(names, batch.results, strict=False):
+        found[:] = [replace(e, name=name if len(found) == 1 else f"{name}/{e.name}") for e in found]
     entries = _named_apart([entry for entries in batch.results for entry in entries])
     ranking = Ranking.build(entries, recipe, population, compare)
     batch.raise_if_broken(ranking)

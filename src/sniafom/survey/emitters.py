@@ -18,7 +18,7 @@ from ..spectra import Spectra
 from .schedules import OBSERVED_PHASES
 
 _WIDEST_SPECTRA = (1000.0, 12000.0)
-_VIEWS_KEPT = 128
+_VIEWS_KEPT = 400  # About 250 MB.
 
 
 @dataclass(frozen=True)

@@ -113,8 +113,10 @@ def fit_light_curves(
         for key, v in (("z", z), ("mwebv", mwebv))
         if v is not None
     }
+    # Threads would queue for the GIL to pack tables, so this one packs while they fit.
+    pack = _packed if executor is None else lambda tables: tables
     tasks = (
-        (batch[piece], {key: values[piece] for key, values in overrides.items()})
+        (pack(batch[piece]), {key: values[piece] for key, values in overrides.items()})
         for piece in chunks(len(batch), _PER_TASK)
     )
 
@@ -150,12 +152,16 @@ def _per_supernova(values: Any, name: str, n: int) -> Floats:
     return np.broadcast_to(array, n)
 
 
+def _packed(tables: Sequence[Any]) -> Observations:
+    return tables if isinstance(tables, Observations) else from_tables(tables)
+
+
 def _fit_task(
     settings: _Settings, task: tuple[Sequence[Any], dict[str, Floats]], failure: str = ""
 ) -> dict[str, NDArray[Any]]:
     """The columns of one chunk's rows. With a ``failure``, rows that only report it."""
     tables, overrides = task
-    data = tables if isinstance(tables, Observations) else from_tables(tables)
+    data = _packed(tables)
     data = replace(data, properties=data.properties | overrides)
     training, n = load_training(settings.training), len(data)
     z, mwebv = (np.array(data.properties[key], dtype=float) for key in ("z", "mwebv"))
