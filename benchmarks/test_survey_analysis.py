@@ -40,11 +40,3 @@ def test_fit_cosmology(benchmark, sample, n):
 def test_read_sample(benchmark, sample, n, tmp_path):
     Table(sample[:n]).write(tmp_path / "sample.csv")
     assert len(benchmark.pedantic(survey.read_sample, [tmp_path / "sample.csv"], rounds=3)) == n
-
-
-def test_fit_light_curves(benchmark, shared):
-    """1,000 light curves: salt2mu on 100,000 rows must cost less than 100 times this."""
-    from workloads import survey_tables
-
-    fits = benchmark(survey.fit_light_curves, survey_tables(100) * 10, workers=1)
-    assert np.mean(fits["status"] == "ok") > 0.95

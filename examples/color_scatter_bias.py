@@ -234,18 +234,28 @@ def variants(study, size, rng):
         "correction from the true model": {"correction": "own"},
         "fits without SALT2's covariance": {"fit_options": {"model_covariance": False}},
         "volume-limited nearby survey": {"surveys": [nearby, "SDSS", "SNLS"]},
+        "that, corrected from the true model": {
+            "surveys": [nearby, "SDSS", "SNLS"],
+            "correction": "own",
+        },
     }
     rows = []
     for label, options in {"as above": None, **changes}.items():
         result = survey.bias_study("milky-way", rng=rng, **size, **options) if options else study
+        uncorrected, with_true_beta = result.replace(corrections=None), ""
+        if options and options.get("correction") == "own":
+            slopes = {"alpha": MILKY_WAY.population.alpha, "beta": MILKY_WAY.population.beta}
+            with_true_beta = bias_cells(result.replace(correction_options=slopes).biases[0])[1]
         rows.append(
             (
                 label,
                 *bias_cells(result.biases[0]),
-                bias_cells(result.replace(corrections=None).biases[0])[1],
+                bias_cells(uncorrected.biases[0])[1],
+                with_true_beta,
             )
         )
-    show("Variants of the Milky Way study", ("variant", "Δβ", "Δw", "Δw uncorrected"), rows)
+    names = ("variant", "Δβ", "Δw", "Δw uncorrected", "Δw corrected at β = 4.1")
+    show("Variants of the Milky Way study", names, rows)
 
 
 def main():

@@ -2,7 +2,8 @@
 
     python scripts/describe_surveys.py FOLDER_OF_LIGHT_CURVES FOLDER_OF_CALIBRATION SNLS3_TABLE
 
-The numbers in src/sniafom/survey/designs.py come from this output.
+The numbers in src/sniafom/survey/designs.py come from this output. The spectroscopic limits have
+a Monte Carlo noise of 0.1 mag, and a zero point that the data leave open is set to 35.
 """
 
 import argparse

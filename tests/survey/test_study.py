@@ -57,6 +57,14 @@ def test_the_malmquist_correction_removes_the_trend_in_distance(study):
     assert trend(study.replace(corrections=None)) < -2 * abs(trend(study))
 
 
+def test_a_correction_measured_at_a_higher_beta_leaves_blue_distances_short(study):
+    def last_bin(of):
+        return of.distance_bias[of.distance_bias["survey"] == "SDSS"]["delta_mu"][4]
+
+    # The faintest bin is 0.05 bluer than the mean, which a β higher by 1 takes for distance.
+    assert last_bin(study.replace(correction_options={"beta": 4.1})) < last_bin(study) - 0.02
+
+
 def test_misattributed_color_scatter_lowers_beta_and_breaks_the_slope(study):
     # The sign and the rough size are the paper's; docs/validation.md has the comparison.
     assert -1.1 < row(study, "milky-way")["delta_beta"] < -0.6

@@ -1,5 +1,6 @@
 """Analyse mock samples as an observer would, and compare the answers with the truth."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -47,6 +48,8 @@ class BiasStudy:
         Independent samples that give each of those its Malmquist correction.
     assume
         Where the analysis puts the scatter.
+    correction_options : mapping
+        Options of `salt2mu` for the correction samples alone, such as a fixed ``beta``.
     problems : tuple of str
         Why any sample was lost.
     """
@@ -59,6 +62,7 @@ class BiasStudy:
     omega_m: float = 0.3
     w: float = -1.0
     problems: tuple[str, ...] = ()
+    correction_options: Mapping[str, Any] = field(default_factory=dict)
     _trends: dict[tuple[int, str], dict[str, Polynomial]] = field(default_factory=dict, init=False)
 
     def replace(self, **changes: Any) -> "BiasStudy":
@@ -143,7 +147,7 @@ class BiasStudy:
             # Correcting a sample moves its β, so measure the trend again with the β that results.
             for _ in range(2):
                 corrected = _corrected(table, trends)
-                fit = self._standardise(corrected)
+                fit = self._standardise(corrected, **self.correction_options)
                 offsets = self._offsets(fit) + np.asarray(table["mB"] - corrected["mB"])[fit.used]
                 trends = {
                     name: Polynomial.fit(
