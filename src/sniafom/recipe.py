@@ -14,7 +14,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "diemer2013": {"training": "salt2.0", "uv_error": 0.1},
 }
-PRESET_NAMES = tuple(_PRESETS)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from ._arrays import Floats, read_only
 from ._smoothing import read_values, refine_peaks
 from .curves import LightCurves
 from .photometry import light_curves, peak_epochs
+from .salt2.training import MAG_PER_LN
 
-_MAG_PER_E_FOLD = 2.5 / np.log(10)
 _DECLINE_DAYS = (15, 40)
 _COLOR_STRETCH_DAYS = 30.0  # Burns et al. 2014
 _REDDEST_BY_DAY = (70.0, 45.0)  # The second is for a model that turns over, then reddens again.
@@ -92,7 +92,7 @@ def _magnitudes(time: Floats, flux: Floats, times: Floats) -> Floats:
     """Magnitudes at (curve, n) times. They are smoothed as such, since declines are straight."""
     values = np.array(times, order="C")
     read_values(read_only(time), np.log(np.where(flux > 0, flux, np.nan)), values)
-    return -_MAG_PER_E_FOLD * values
+    return -MAG_PER_LN * values
 
 
 def _colors(curves: LightCurves, t_peak: Floats) -> tuple[Floats, Floats]:
