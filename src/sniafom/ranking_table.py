@@ -111,6 +111,11 @@ class Ranking(Table):
         """Each row's evaluation on all of its own fits; None where there is none."""
         return [self._results[i] for i in self["index"]]
 
+    @property
+    def ranked(self) -> "Ranking":
+        """The rows that have a rank."""
+        return self[~np.ma.getmaskarray(self["rank"])]
+
     def write(self, path: PathLike, format: str | None = None, overwrite: bool = True) -> None:
         """Save as ECSV, CSV, JSON or LaTeX, by the name's ending or by ``format``."""
         write_table(self, path, format, overwrite)
@@ -137,7 +142,7 @@ class Ranking(Table):
         """Every row, with the columns that matter most, and the reasons below."""
         if not {"rank", "model", *SCORES, *_SPREADS, "fits", "status"} <= set(self.colnames):
             return str(super().__str__())
-        scored = Table(self[~np.ma.getmaskarray(self["rank"])])
+        scored = Table(self.ranked)
         shown = ["rank", "model", *SCORES]
         if (scored["n_views"] > 1).any():
             shown += ["f_min", "f_max"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from .bands import split_bands
 from .errors import InputError
-from .salt2.training import SHIPPED, Training, is_training_name, load_training
+from .salt2.training import SHIPPED, Training, portable_training
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -60,8 +60,7 @@ class Recipe:
                 f"A recipe needs sequences like band_sets=['UBVR'], windows=[(-10, 20)] and "
                 f"weights=(1, 1), and numbers for the rest: {error}"
             ) from None
-        if not is_training_name(self.training):
-            normalised["training"] = load_training(self.training)
+        normalised["training"] = portable_training(self.training)
         for key, value in normalised.items():
             object.__setattr__(self, key, value)
         self._check()

@@ -60,8 +60,7 @@ def score_ranges(
         populations behind ``f_min`` and ``f_max``; for each group, ``f_span_<group>`` and
         ``rank_span_<group>``, the widths of the ranges over that group alone; and ``fits``.
     """
-    ranking = as_ranking(models)
-    ranking = ranking[~np.ma.getmaskarray(ranking["rank"])]
+    ranking = as_ranking(models).ranked
     results = [result for result in ranking.results if result is not None]
     if not results:
         raise InputError("No model could be ranked. Print the ranking to see why.")

@@ -55,7 +55,7 @@ def check_name(path: PathLike) -> None:
 def pages(table: Ranking) -> Iterator[Figure]:
     """The report's pages, one at a time."""
     yield from _text_pages("Ranking", str(table).splitlines())
-    ranked = table[~np.ma.getmaskarray(table["rank"])]
+    ranked = table.ranked
     if len(ranked):
         yield from _text_pages("Dependence on the population", _ranges(ranked))
     for start in range(0, len(ranked), _MODELS_PER_PLOT):

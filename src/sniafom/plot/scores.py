@@ -25,8 +25,7 @@ def ranking(models: Any, ax: Axes | None = None) -> Axes:
     models : Ranking, or anything that `sniafom.rank` takes
     ax : Axes, optional
     """
-    table = as_ranking(models)
-    table = table[~np.ma.getmaskarray(table["rank"])]
+    table = as_ranking(models).ranked
     # Models ranked on different fits are in separate rankings, which letters tell apart.
     groups = list(dict.fromkeys(table["fits"]))
     letters = {fits: chr(ord("a") + i) * (len(groups) > 1) for i, fits in enumerate(groups)}

@@ -89,11 +89,16 @@ class Training:
         return hash(self.digest)
 
 
-def is_training_name(training: Any) -> bool:
+def _is_name(training: Any) -> bool:
     """Whether ``training`` is a name, which means the same on every machine."""
     if not isinstance(training, str) or "/" in training or os.sep in training:
         return False
     return training.lower() == SHIPPED or not Path(training).is_dir()
+
+
+def portable_training(training: Any) -> str | Training:
+    """A name as it is, for each worker to load; anything else loaded, to travel as arrays."""
+    return training if _is_name(training) else load_training(training)
 
 
 def load_training(training: Any = SHIPPED) -> Training:
@@ -108,7 +113,7 @@ def load_training(training: Any = SHIPPED) -> Training:
     """
     if isinstance(training, Training):
         return training
-    if is_training_name(training):
+    if _is_name(training):
         return _by_name(training)
     if isinstance(training, str | os.PathLike):
         folder = Path(training).expanduser().resolve()

@@ -63,7 +63,6 @@ class BiasStudy:
     w: float = -1.0
     problems: tuple[str, ...] = ()
     correction_options: Mapping[str, Any] = field(default_factory=dict)
-    _trends: dict[tuple[int, str], dict[str, Polynomial]] = field(default_factory=dict, init=False)
 
     def replace(self, **changes: Any) -> "BiasStudy":
         """The same samples, analysed with another ``assume`` or other ``corrections``."""
@@ -142,22 +141,20 @@ class BiasStudy:
 
     def _malmquist(self, sample: Table, survey: str) -> dict[str, Polynomial]:
         """Each survey's mean error in distance against redshift, under the same analysis."""
-        if (id(sample), survey) not in self._trends:
-            table, trends = self._rows(sample, survey), dict[str, Polynomial]()
-            # Correcting a sample moves its β, so measure the trend again with the β that results.
-            for _ in range(2):
-                corrected = _corrected(table, trends)
-                fit = self._standardise(corrected, **self.correction_options)
-                offsets = self._offsets(fit) + np.asarray(table["mB"] - corrected["mB"])[fit.used]
-                trends = {
-                    name: Polynomial.fit(
-                        fit.z[rows], offsets[rows], _CORRECTION_DEGREE, w=1 / fit.mu_err[rows]
-                    )
-                    for name in (one.name for one in self.surveys)
-                    if (rows := fit.survey == name).any()
-                }
-            self._trends[id(sample), survey] = trends
-        return self._trends[id(sample), survey]
+        table, trends = self._rows(sample, survey), dict[str, Polynomial]()
+        # Correcting a sample moves its β, so measure the trend again with the β that results.
+        for _ in range(2):
+            corrected = _corrected(table, trends)
+            fit = self._standardise(corrected, **self.correction_options)
+            offsets = self._offsets(fit) + np.asarray(table["mB"] - corrected["mB"])[fit.used]
+            trends = {
+                name: Polynomial.fit(
+                    fit.z[rows], offsets[rows], _CORRECTION_DEGREE, w=1 / fit.mu_err[rows]
+                )
+                for name in (one.name for one in self.surveys)
+                if (rows := fit.survey == name).any()
+            }
+        return trends
 
     def _standardise(self, sample: Table, **options: Any) -> HubbleFit:
         simulated = isinstance(self.assume, str) and self.assume == "simulated"
@@ -172,9 +169,6 @@ class BiasStudy:
             "w": self.w,
         }
         return salt2mu(sample, **(settings | options))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_trends": {}}  # Its keys mean nothing in another process.
 
     def __repr__(self) -> str:
         lines = self.biases.pformat(max_lines=-1, max_width=-1)

@@ -23,8 +23,8 @@ from ..salt2.training import (
     MAGNITUDE_OF_UNIT_X0,
     SHIPPED,
     Training,
-    is_training_name,
     load_training,
+    portable_training,
 )
 from .distances import distance_modulus
 from .observations import SIGNIFICANT, Observations, as_batch, from_tables
@@ -93,10 +93,11 @@ def fit_light_curves(
         (t0, x0, x1, c); chi2, ndof and fit_probability; M_B for flat ΛCDM with H0 = 70 and
         Ωm = 0.3; what `apply_cuts` needs; ``status``; and ``notes`` on any data left out.
     """
+    training = portable_training(training)
     loaded = load_training(training)
     first, last = _interval(phase_range, "phase_range")
     settings = _Settings(
-        training if is_training_name(training) else loaded,
+        training,
         (max(first, float(loaded.phase[0])), min(last, float(loaded.phase[-1]))),
         _interval(wavelength_range, "wavelength_range"),
         bool(model_covariance),

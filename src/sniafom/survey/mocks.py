@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..population import Population, as_population
-from ..salt2.training import SHIPPED
 from .cuts import apply_cuts
 from .designs import Survey
 from .fitting import fit_light_curves
@@ -45,30 +44,20 @@ COLOR_MODELS = MappingProxyType(
 
 
 def simulate_fits(
-    survey: Survey | str,
-    model: ColorModel,
-    n: int,
-    rng: Any = None,
-    *,
-    training: Any = SHIPPED,
-    omega_m: float = 0.3,
-    w: float = -1.0,
+    task: tuple[Survey, ColorModel, int, Any],
+    training: Any,
     fit_options: Mapping[str, Any] | None = None,
-    workers: int | None = None,
+    **cosmology: Any,
 ) -> dict[str, NDArray[Any]]:
-    """Simulate, fit and cut. The columns are a sample's, with mB_true, x1_true and c_true."""
+    """Simulate, fit and cut one (survey, model, n, seed), on the calling thread.
+
+    The columns are a sample's, with mB_true, x1_true and c_true.
+    """
+    survey, model, n, seed = task
     curves = simulate(
-        survey,
-        model.population,
-        model.scatter,
-        n,
-        rng,
-        training=training,
-        omega_m=omega_m,
-        w=w,
-        workers=workers,
+        survey, model.population, model.scatter, n, seed, training=training, workers=1, **cosmology
     )
-    fits = fit_light_curves(curves, training, workers=workers, **(fit_options or {}))
+    fits = fit_light_curves(curves, training, workers=1, **(fit_options or {}))
     assert curves.truth is not None
     for key in PARAMETERS:
         fits[f"{key}_true"] = curves.truth[key]

@@ -126,16 +126,13 @@ def fit_population(
     if n < 1000:
         raise InputError(f"n={n} is too few to reweight. Simulate at least 1000 supernovae.")
     plan = [
-        (one, piece.stop - piece.start)
+        (one, model, piece.stop - piece.start)
         for one in surveys
         for piece in chunks(n, SUPERNOVAE_PER_TASK)
     ]
-    tasks = list(zip(plan, np.random.default_rng(rng).spawn(len(plan)), strict=True))
-    parts = run_all(
-        lambda t: simulate_fits(t[0][0], model, t[0][1], t[1], training=training, workers=1),
-        tasks,
-        workers,
-    )
+    seeds = np.random.default_rng(rng).spawn(len(plan))
+    tasks = [(*entry, seed) for entry, seed in zip(plan, seeds, strict=True)]
+    parts = run_all(lambda task: simulate_fits(task, training), tasks, workers)
     simulated, _ = _select(join(parts), surveys, ranges, ("x1_true", "c_true"))
     fit = _Comparison(data, simulated, model.population).best_fit(left_out)
     values = tuple(fit.values.values())

@@ -7,13 +7,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._parallel import Progress, chunks, run_batch
 from ..errors import InputError, reason
-from ..salt2.training import SHIPPED, is_training_name, load_training
+from ..salt2.training import SHIPPED, portable_training
 from .biases import BiasStudy
-from .designs import Survey, as_surveys
+from .designs import as_surveys
 from .mocks import SUPERNOVAE_PER_TASK, ColorModel, as_color_model, join, simulate_fits
 
 
@@ -76,7 +75,7 @@ def bias_study(
         raise InputError(
             f"A study needs a model, n ≥ 100 and samples ≥ 1; got n={n!r}, samples={samples!r}."
         )
-    training = training if is_training_name(training) else load_training(training)
+    training = portable_training(training)
     correctors = {
         name: model if correction == "own" else as_color_model(correction)
         for name, model in models.items()
@@ -85,9 +84,7 @@ def bias_study(
     # A stream is a series of samples: one for each model, then one for each distinct corrector.
     distinct = list(dict.fromkeys(correctors.values()))
     streams = [*models.values(), *distinct]
-    run = partial(
-        _run_task, {"training": training, "omega_m": omega_m, "w": w, "fit_options": fit_options}
-    )
+    run = partial(simulate_fits, training=training, fit_options=fit_options, omega_m=omega_m, w=w)
     for model in streams:  # A mistake in the call should not wait for the workers.
         for survey in surveys:
             run((survey, model, 1, 0))
@@ -133,9 +130,3 @@ def bias_study(
     if not whole:
         raise lost[0]
     return study
-
-
-def _run_task(
-    options: dict[str, Any], task: tuple[Survey, ColorModel, int, Any]
-) -> dict[str, NDArray[Any]]:
-    return simulate_fits(*task, workers=1, **options)
