@@ -1,6 +1,10 @@
 """Every public path of scoring, survey fitting and simulation, on a small and a large input."""
 
 import io
+import shutil
+import subprocess
+import sys
+import tarfile
 
 import astropy.units as u
 import matplotlib.pyplot as plt
@@ -148,3 +152,90 @@ def test_simulate_an_explosion(benchmark, views):
 def test_fit_population(benchmark, n):
     sample = survey.apply_cuts(survey.fit_light_curves(survey.simulate("SNLS", n=n, rng=0)))
     assert benchmark.pedantic(survey.fit_population, (sample, "SNLS"), rounds=1).fit.n_used > n / 2
+
+
+LAYERS = {
+    "light_curves": lambda model, fits: sniafom.light_curves(model),
+    "fit_salt2": lambda model, fits: sniafom.fit_salt2(fits.light_curves),
+    "figure_of_merit": lambda model, fits: sniafom.figure_of_merit(fits.xi2, 0.5),
+}
+
+
+@SIZES
+@pytest.mark.parametrize("layer", LAYERS)
+def test_layers(benchmark, layer, views):
+    model = cube(views)
+    assert benchmark(LAYERS[layer], model, sniafom.fit_salt2(model)) is not None
+
+
+@pytest.mark.parametrize("n", [2, 2000])
+@pytest.mark.parametrize("suffix", ["ecsv", "csv", "json", "tex"])
+def test_write_a_ranking(benchmark, tmp_path, suffix, n):
+    path = tmp_path / f"ranking.{suffix}"
+    benchmark(sniafom.rank([sniafom.evaluate(cube(1))] * n).write, path)
+    assert len(path.read_text("utf-8").splitlines()) > n
+
+
+@pytest.mark.parametrize(("n", "report"), [(1, False), (1000, False), (1, True), (30, True)])
+def test_command(benchmark, tmp_path, n, report):
+    paths = [tmp_path / f"model{i}.csv" for i in range(n)]
+    sniafom.light_curves(cube(1)).to_table().write(paths[0])
+    for path in paths[1:]:
+        shutil.copy(paths[0], path)
+    options = ["--report", tmp_path / "report.pdf"] * report
+    command = [sys.executable, "-m", "sniafom", "score", *paths, *options]
+    done = benchmark.pedantic(
+        subprocess.run, [command], {"capture_output": True}, rounds=2, warmup_rounds=1
+    )
+    assert done.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def many_curves():
+    return survey.simulate("SNLS", n=100_000, rng=1)
+
+
+@pytest.mark.parametrize("n", [1000, 10_000, 100_000])
+def test_fitting_grows_with_the_sample(benchmark, many_curves, n):
+    assert (
+        len(
+            benchmark.pedantic(
+                survey.fit_light_curves, [many_curves[:n]], rounds=3, warmup_rounds=1
+            )
+        )
+        == n
+    )
+
+
+ANALYSES = {
+    "apply_cuts": lambda fits, hubble: survey.apply_cuts(fits),
+    "color_budget": lambda fits, hubble: survey.color_budget(fits),
+    "color_slopes": lambda fits, hubble: survey.color_slopes(hubble),
+    "distance_modulus": lambda fits, hubble: survey.distance_modulus(hubble.z),
+    "plot hubble_diagram": lambda fits, hubble: png(sniafom.plot.survey.hubble_diagram(hubble)),
+    "plot residuals": lambda fits, hubble: png(sniafom.plot.survey.residuals_against_color(hubble)),
+    "plot beta": lambda fits, hubble: png(sniafom.plot.survey.beta_against_color_share([hubble])),
+    "plot contours": lambda fits, hubble: png(
+        sniafom.plot.survey.cosmology_contours(survey.fit_cosmology(hubble))
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=[300, 100_000])
+def analysed(request, many_curves):
+    fits = survey.fit_light_curves(many_curves[: request.param])
+    return fits, survey.salt2mu(survey.apply_cuts(fits))
+
+
+@pytest.mark.parametrize("analysis", ANALYSES)
+def test_analyses(benchmark, analysed, analysis):
+    benchmark.pedantic(ANALYSES[analysis], analysed, rounds=3, warmup_rounds=1)
+    assert 2 < analysed[1].beta < 4
+
+
+@pytest.mark.parametrize("name", ["Jha2006", "SDSS"])
+def test_read_simlib(benchmark, shared, tmp_path, name):
+    with tarfile.open(shared / "surveys/simlib.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    bands = {letter: letter for letter in ("gri" if name == "SDSS" else "BVR")}
+    assert benchmark(survey.read_simlib, tmp_path / f"simlib/{name}.SIMLIB", bands).mwebv.size > 10
